@@ -1,0 +1,87 @@
+"""Independent PPO (de Witt et al., 2020): learn by playing with yourself."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from aht.core.algorithm import Algorithm, Context, Metrics, register_algorithm
+from aht.core.backend import Learner
+from aht.core.population import Bank, Population
+from aht.core.trees import tree_map
+from aht.learning.checkpoints import Checkpoints
+from aht.learning.collector import Carry, Stream
+from aht.learning.ppo import PPO
+from aht.learning.side import Side
+from aht_envs import Game
+from aht_envs.arrays import namespace
+from aht_envs.settings import setting
+
+
+class SelfPlayState(NamedTuple):
+    learners: tuple[Learner, ...]
+    """One for all seats, or one per seat."""
+    carry: Carry
+    checkpoints: Checkpoints
+
+
+@register_algorithm
+@dataclass(frozen=True)
+class IPPO(PPO, Algorithm[SelfPlayState]):
+    """Self-play: every seat learns by PPO from its own observations."""
+
+    name = "ippo"
+
+    share_parameters: bool = setting(True, "One network for all seats, or one per seat.")
+    num_checkpoints: int = setting(5, "Evenly spaced copies kept of each run.", low=2, high=100)
+
+    def check(self, game: Game[Any], teammates: Population | None) -> None:
+        self.check_sizes(game.spec.num_seats // len(self._learner_names(game)))
+
+    def init(self, context: Context) -> SelfPlayState:
+        learners = tuple(self.make_learner(context, n) for n in self._learner_names(context.game))
+        weights = np.stack([learner.weights for learner in learners])
+        carry = self.stream(context, learners).init(context.dtype)
+        return SelfPlayState(learners, carry, Checkpoints.fresh(weights, self.num_checkpoints))
+
+    def stream(self, context: Context, learners: tuple[Learner, ...]) -> Stream:
+        network, seats = self.make_network(context.game), context.game.spec.num_seats
+        sides = tuple(
+            Side(Population.of(network, network.unflatten(learner.weights)), seats // len(learners))
+            for learner in learners
+        )
+        return Stream(context.game, sides, self.num_envs, None if self.share_parameters else 0)
+
+    def update(self, context: Context, state: SelfPlayState) -> tuple[SelfPlayState, Metrics]:
+        stream = self.stream(context, state.learners)
+        carry, rollout = stream.collect(state.carry, self.num_steps, context.noise)
+        learners, diagnostics = zip(
+            *(
+                self.learn(context, learner, self.samples(stream, rollout, index), side.seats)
+                for index, (learner, side) in enumerate(zip(state.learners, stream.sides, strict=True))
+            ),
+            strict=True,
+        )
+        tally = rollout.tally()
+        weights = namespace(tally.steps).stack([learner.weights for learner in learners])
+        checkpoints = state.checkpoints.after_update(context, weights, tally)
+        mean = tree_map(lambda *values: sum(values) / len(values), *diagnostics)
+        return SelfPlayState(learners, carry, checkpoints), Metrics(tally, mean)
+
+    def outputs(self, context: Context, state: SelfPlayState) -> dict[str, Population]:
+        final = np.stack([learner.weights for learner in state.learners])
+        copies = [f"checkpoint{k}" for k in range(self.num_checkpoints)]
+        return {
+            "agent": self._population(context.game, final[None], ["final"]),
+            "checkpoints": self._population(context.game, state.checkpoints.weights, copies),
+        }
+
+    def _learner_names(self, game: Game[Any]) -> list[str]:
+        return [""] if self.share_parameters else [f"_seat{s}" for s in range(game.spec.num_seats)]
+
+    def _population(self, game: Game[Any], weights: np.ndarray, names: list[str]) -> Population:
+        """Members from weights [name, learner, P]."""
+        network = self.make_network(game)
+        members = tuple(name + suffix for name in names for suffix in self._learner_names(game))
+        params = network.unflatten(weights.reshape(len(members), -1))
+        return Population((Bank(network, params, members),))

@@ -1,0 +1,46 @@
+"""Arrays, loops and random words."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.random import threefry2x32_p
+
+from aht.core.backend import Step
+from aht.core.trees import first_leaf, tree_index
+
+
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def asarray(array: np.ndarray) -> jax.Array:
+    return jnp.array(array)
+
+
+def to_numpy(array: jax.Array) -> np.ndarray:
+    return np.array(array)
+
+
+def scan(step: Step, carry: Any, inputs: Any, *, reverse: bool = False) -> tuple[Any, Any]:
+    return jax.lax.scan(step, carry, inputs, reverse=reverse)
+
+
+def vmap(function: Callable[..., Any]) -> Callable[..., Any]:
+    return jax.vmap(function)
+
+
+def map(function: Callable[[Any], Any], jobs: Any) -> Any:
+    if first_leaf(jobs).shape[0] == 1:
+        return tree_index(function(tree_index(jobs, 0)), None)
+    # One job's matrices fit a core's cache; an accelerator wants them all at once.
+    return jax.lax.map(function, jobs) if on_cpu() else jax.vmap(function)(jobs)
+
+
+def random_words(key: tuple[jax.Array, jax.Array], counter: jax.Array, blocks: int) -> jax.Array:
+    # The bare primitive, because jax.random's layout of bits depends on global settings.
+    scalars = [jnp.full(blocks, word, jnp.uint32) for word in (*key, counter)]
+    words = threefry2x32_p.bind(*scalars, jnp.arange(blocks, dtype=jnp.uint32))
+    return jnp.concatenate(words).view(jnp.int32)

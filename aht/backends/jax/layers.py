@@ -1,0 +1,85 @@
+"""Network layers on Flax."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import linen as nn
+
+Cell = Callable[[jax.Array, jax.Array, Any], jax.Array]
+
+
+def dense(x: jax.Array, kernel: jax.Array, bias: jax.Array) -> jax.Array:
+    # With one batch axis, the kernel's gradient is a plain matrix product.
+    rows = x.reshape(-1, x.shape[-1])
+    y = nn.Dense(bias.shape[0]).apply({"params": {"kernel": kernel, "bias": bias}}, rows)
+    return jnp.reshape(y, (*x.shape[:-1], -1))  # type: ignore[arg-type]
+
+
+def activation(name: str, x: jax.Array) -> jax.Array:
+    return getattr(nn, name)(x)
+
+
+def log_softmax(logits: jax.Array) -> jax.Array:
+    return nn.log_softmax(logits)
+
+
+def gru(
+    params: Mapping[str, jax.Array], memory: jax.Array, x: jax.Array, start: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """Flax's `GRUCell`, with all that does not depend on the memory moved out of the loop."""
+    projected = dense(x, params["input_kernel"], params["input_bias"])
+    bias = jnp.pad(params["candidate_bias"], (2 * memory.shape[-1], 0))
+    outputs = _recur(_gru_cell, params["hidden_kernel"], bias, memory, projected, start)
+    return outputs[-1], outputs
+
+
+def _gru_cell(memory: jax.Array, from_memory: jax.Array, from_input: jax.Array) -> jax.Array:
+    (x_r, x_z, x_c), (h_r, h_z, h_c) = jnp.split(from_input, 3, -1), jnp.split(from_memory, 3, -1)
+    reset, update = nn.sigmoid(x_r + h_r), nn.sigmoid(x_z + h_z)
+    return (1 - update) * nn.tanh(x_c + reset * h_c) + update * memory
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _recur(
+    cell: Cell, kernel: jax.Array, bias: jax.Array, memory: jax.Array, inputs: Any, start: jax.Array
+) -> jax.Array:
+    """Loop `cell(memory, memory @ kernel + bias, input)` over time; gives every memory."""
+    return _recur_forward(cell, kernel, bias, memory, inputs, start)[0]
+
+
+def _recur_forward(
+    cell: Cell, kernel: jax.Array, bias: jax.Array, memory: jax.Array, inputs: Any, start: jax.Array
+) -> tuple[jax.Array, Any]:
+    def step(memory: jax.Array, now: Any) -> tuple[jax.Array, Any]:
+        before = jnp.where(now[1][:, None], 0, memory)
+        product = before @ kernel + bias
+        after = cell(before, product, now[0])
+        return after, (before, product, after)
+
+    _, (before, product, after) = jax.lax.scan(step, memory, (inputs, start))
+    return after, (kernel, before, product, inputs, start)
+
+
+def _recur_backward(cell: Cell, saved: Any, d_outputs: jax.Array) -> tuple[Any, ...]:
+    """Autodiff would add up the kernel's gradient step by step; one product is much faster."""
+    kernel, before, product, inputs, start = saved
+    transposed = kernel.T
+
+    def step(d_memory: jax.Array, now: Any) -> tuple[jax.Array, Any]:
+        d_output, is_start, *arguments = now
+        d_before, d_product, d_input = jax.vjp(cell, *arguments)[1](d_memory + d_output)
+        d_before += d_product @ transposed
+        return jnp.where(is_start[:, None], 0, d_before), (d_product, d_input)
+
+    d_memory, (d_product, d_inputs) = jax.lax.scan(
+        step, jnp.zeros_like(before[0]), (d_outputs, start, before, product, inputs), reverse=True
+    )
+    d_product = d_product.reshape(-1, kernel.shape[1])
+    d_kernel = before.reshape(-1, kernel.shape[0]).T @ d_product
+    return d_kernel, d_product.sum(axis=0), d_memory, d_inputs, None
+
+
+_recur.defvjp(_recur_forward, _recur_backward)

@@ -1,0 +1,91 @@
+"""Compile a step for many seeds and spread them over the devices."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from aht.backends.jax import control
+from aht.core.backend import Step
+from aht.core.trees import first_leaf, named_leaves, tree_index, tree_map, tree_stack
+from aht_envs.errors import UserError
+
+SEEDS, HELPERS = "seeds", "helpers"
+MAX_HELPERS = 2
+"""CPU cores that may share one seed's minibatches. More have not been measured."""
+CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
+
+
+def configure() -> None:
+    """One CPU device per core, and a cache of compiled programs. The user's own choices stand."""
+    if jax.config.jax_num_cpu_devices < 0:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        try:
+            jax.config.update("jax_num_cpu_devices", cores)
+        except RuntimeError:
+            raise UserError("Call aht.configure() before JAX computes anything.") from None
+    if jax.config.jax_compilation_cache_dir is None:
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "aht" / "jax"
+        jax.config.update("jax_compilation_cache_dir", str(cache))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+
+
+class ShardedProgram:
+    """Each device owns a share of the seeds, padded to fit, and never waits for the others.
+
+    Spare CPU cores become helpers: they repeat a seed's rollout and split its gradients.
+    """
+
+    def __init__(self, step: Step, state: Any, constants: Any, *, exact: bool = False) -> None:
+        self._seeds = first_leaf((state, constants)).shape[0]
+        self._exact = exact
+        self._double = any(x.dtype == np.float64 for _, x in named_leaves((state, constants)))
+        mesh, by_seed = _mesh(self._seeds), PartitionSpec(SEEDS)
+        padded = np.arange(self._seeds + -self._seeds % mesh.shape[SEEDS]) % self._seeds
+
+        def step_all(state: Any, constants: Any) -> Any:
+            return control.map(lambda one: step(*one), (state, constants))
+
+        sharded = jax.shard_map(
+            step_all, mesh=mesh, in_specs=by_seed, out_specs=by_seed, check_vma=False
+        )
+        options = CPU_OPTIONS if control.on_cpu() else None
+        with self._precision():
+            self._state, self._constants = jax.device_put(
+                tree_index((state, constants), padded), NamedSharding(mesh, by_seed)
+            )
+            lowered = jax.jit(sharded, donate_argnums=0).lower(self._state, self._constants)
+            self._step = lowered.compile(options)
+
+    def run(self, count: int) -> Any:
+        # Calls are queued without waiting, so a block of any length reuses the one program.
+        outputs = []
+        with self._precision():
+            for _ in range(count):
+                self._state, output = self._step(self._state, self._constants)
+                outputs.append(output)
+        return tree_stack([self._to_host(output) for output in outputs])
+
+    def state(self) -> Any:
+        return self._to_host(self._state)
+
+    def _to_host(self, tree: Any) -> Any:
+        return tree_map(lambda leaf: np.array(leaf)[: self._seeds], tree)
+
+    @contextmanager
+    def _precision(self) -> Iterator[None]:
+        products = "highest" if self._exact else None
+        with jax.enable_x64(self._double), jax.default_matmul_precision(products):
+            yield
+
+
+def _mesh(seeds: int) -> Mesh:
+    devices = jax.local_devices()
+    owners = min(seeds, len(devices))
+    helpers = min(len(devices) // owners, MAX_HELPERS) if control.on_cpu() else 1
+    return Mesh(np.reshape(devices[: owners * helpers], (owners, helpers)), (SEEDS, HELPERS))

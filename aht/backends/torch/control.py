@@ -1,0 +1,43 @@
+"""Arrays, loops and random words."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from aht.core.backend import Step
+from aht.core.noise import threefry
+from aht.core.trees import first_leaf, tree_index, tree_stack
+
+
+def asarray(array: np.ndarray) -> torch.Tensor:
+    return torch.tensor(array, device="cuda" if torch.cuda.is_available() else "cpu")
+
+
+def to_numpy(array: torch.Tensor) -> np.ndarray:
+    return array.numpy(force=True).copy()
+
+
+def scan(step: Step, carry: Any, inputs: Any, *, reverse: bool = False) -> tuple[Any, Any]:
+    times, outputs = range(first_leaf(inputs).shape[0]), {}
+    for time in reversed(times) if reverse else times:
+        carry, outputs[time] = step(carry, tree_index(inputs, time))
+    return carry, tree_stack([outputs[time] for time in times])
+
+
+def vmap(function: Callable[..., Any]) -> Callable[..., Any]:
+    return torch.vmap(function)
+
+
+def map(function: Callable[[Any], Any], jobs: Any) -> Any:
+    count = first_leaf(jobs).shape[0]
+    return tree_stack([function(tree_index(jobs, job)) for job in range(count)])
+
+
+def random_words(
+    key: tuple[torch.Tensor, torch.Tensor], counter: torch.Tensor, blocks: int
+) -> torch.Tensor:
+    # PyTorch has no unsigned 32-bit arithmetic, so NumPy does it.
+    words = threefry((int(key[0]), int(key[1])), int(counter), blocks)
+    return torch.from_numpy(words).to(counter.device)

@@ -1,0 +1,38 @@
+"""Run a step for many seeds, one after another."""
+
+from typing import Any
+
+import torch
+
+from aht.backends.torch.control import asarray, to_numpy
+from aht.core.backend import Step
+from aht.core.trees import first_leaf, tree_index, tree_map, tree_stack
+
+
+def configure() -> None:
+    """PyTorch's defaults need no change."""
+
+
+class EagerProgram:
+    """Nothing is compiled: a breakpoint in any algorithm or game shows real tensors.
+
+    PyTorch multiplies matrices at full precision by default, so `exact` changes nothing.
+    """
+
+    def __init__(self, step: Step, state: Any, constants: Any, *, exact: bool = False) -> None:
+        seeds = range(first_leaf((state, constants)).shape[0])
+        self._step = step
+        self._states = [tree_map(asarray, tree_index(state, seed)) for seed in seeds]
+        self._constants = [tree_map(asarray, tree_index(constants, seed)) for seed in seeds]
+
+    @torch.no_grad()
+    def run(self, count: int) -> Any:
+        outputs = []
+        for _ in range(count):
+            results = map(self._step, self._states, self._constants)
+            self._states[:], by_seed = zip(*results, strict=True)
+            outputs.append(tree_map(to_numpy, tree_stack(by_seed)))
+        return tree_stack(outputs)
+
+    def state(self) -> Any:
+        return tree_map(to_numpy, tree_stack(self._states))

@@ -1,0 +1,1 @@
+"""Protocols, network specifications and noise: what every other layer builds on."""

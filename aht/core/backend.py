@@ -1,0 +1,121 @@
+"""What a backend provides, and how one is found."""
+
+import importlib
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+from array_api_compat import is_torch_array
+
+from aht_envs.arrays import Array
+from aht_envs.errors import UserError
+from aht_envs.names import resolve
+
+BACKENDS = ("jax", "torch")
+ADAM_DECAYS = (0.9, 0.999)
+
+Params: TypeAlias = dict[str, Array]
+Step: TypeAlias = Callable[[Any, Any], tuple[Any, Any]]
+Loss: TypeAlias = Callable[[Params, Any], tuple[Array, Array]]
+
+
+class Learner(NamedTuple):
+    """One network's weights as a flat vector, with Adam's state."""
+
+    weights: Array
+    first_moment: Array
+    second_moment: Array
+    steps: Array
+
+    @classmethod
+    def fresh(cls, weights: np.ndarray) -> "Learner":
+        return cls(weights, np.zeros_like(weights), np.zeros_like(weights), np.zeros((), np.int32))
+
+
+class Program(Protocol):
+    """A step function compiled for a batch of seeds, with their states on the device."""
+
+    def run(self, count: int) -> Any:
+        """Take `count` steps and wait for them. Gives their outputs in NumPy, [count, seed, ...]."""
+
+    def state(self) -> Any:
+        """A NumPy copy of the states, [seed, ...]."""
+
+
+class Backend(Protocol):
+    """The few operations that the array API lacks. Each backend is a module that has them."""
+
+    def configure(self) -> None:
+        """Set the process-wide options that make this backend fastest."""
+
+    def asarray(self, array: np.ndarray) -> Array:
+        """A copy on this backend's default device."""
+
+    def to_numpy(self, array: Array) -> np.ndarray: ...
+
+    def compile(self, step: Step, state: Any, constants: Any, *, exact: bool = False) -> Program:
+        """Compile `step(state, constants) -> (state, output)`, which is written for one seed.
+
+        Both arguments are NumPy trees with a leading seed axis. `exact` asks an accelerator for
+        full-precision matrix products.
+        """
+
+    def scan(self, step: Step, carry: Any, inputs: Any, *, reverse: bool = False) -> tuple[Any, Any]:
+        """Loop `step(carry, input) -> (carry, output)` over the leading axis; stack the outputs."""
+
+    def vmap(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Vectorise a pure function over the leading axis of all its arguments."""
+
+    def map(self, function: Callable[[Any], Any], jobs: Any) -> Any:
+        """Run independent jobs, stacked along the leading axis. They may take gradient steps."""
+
+    def random_words(self, key: tuple[Array, Array], counter: Array, blocks: int) -> Array:
+        """`aht.core.noise.threefry` of (counter, 0…blocks−1): int32 [2 · blocks]."""
+
+    def dense(self, x: Array, kernel: Array, bias: Array) -> Array:
+        """x @ kernel + bias."""
+
+    def activation(self, name: str, x: Array) -> Array: ...
+
+    def log_softmax(self, logits: Array) -> Array: ...
+
+    def gru(
+        self, params: Mapping[str, Array], memory: Array, x: Array, start: Array
+    ) -> tuple[Array, Array]:
+        """Run a GRU over x [T, B, F], zeroing memory [B, H] before each step that is a `start`.
+
+        Gives the last memory and the outputs [T, B, H]. See `aht.core.networks.GRU` for `params`.
+        """
+
+    def gradient(self, loss: Loss, params: Params, rows: Any, *, tile: int) -> tuple[Array, Array]:
+        """The flat gradient, in the order of `params`, and the statistics of `loss(params, rows)`.
+
+        Loss and statistics must be sums over the leading axis of `rows`, so that the backend may
+        spread the rows over cores, or take them `tile` at a time to stay in cache.
+        """
+
+    def adam(
+        self, learner: Learner, gradient: Array, *, rate: Array, max_norm: Array, eps: float
+    ) -> Learner:
+        """Scale the gradient by min(1, max_norm / norm), then take a step. Consumes `learner`."""
+
+
+@cache
+def load_backend(name: str) -> Backend:
+    """Import a backend. Nothing else imports JAX or PyTorch, so a run pays for only one."""
+    name = resolve("backend", name, BACKENDS)
+    try:
+        return importlib.import_module(f"aht.backends.{name}")  # type: ignore[return-value]
+    except ModuleNotFoundError as error:
+        if error.name != "torch":
+            raise
+        raise UserError(
+            "The torch backend needs PyTorch, which is not installed. "
+            'Run `pip install ".[torch]"` in your clone of aht.'
+        ) from None
+
+
+def backend_of(array: Array) -> Backend:
+    """The backend that made an array."""
+    return load_backend("torch" if is_torch_array(array) else "jax")

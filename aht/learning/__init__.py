@@ -1,0 +1,1 @@
+"""The one collector, GAE and PPO loss."""

@@ -1,0 +1,194 @@
+"""The one collector: sides play a game in parallel envs, and everything is recorded."""
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from aht.core.agent import Inputs, View
+from aht.core.algorithm import Tally
+from aht.core.backend import backend_of
+from aht.core.noise import Noise
+from aht.core.trees import tree_map, tree_reshape, tree_take
+from aht.learning.side import Side
+from aht_envs import Game
+from aht_envs.arrays import Array, constant, draw_below, indices, namespace, pick, select
+
+
+class Table(NamedTuple):
+    """E episodes under way. N players are listed side by side, not by seat."""
+
+    state: Any
+    seat: Array  # [E]: the first player's seat; the others follow round the table
+    members: Array  # [E, N]
+    actions: Array  # [E, N]: the latest; zero at a start
+    rewards: Array  # [E, N]: likewise
+    score: Array  # [E]: the first player's unshaped return so far
+    length: Array  # [E]
+
+
+class Carry(NamedTuple):
+    """What lasts from one rollout to the next."""
+
+    table: Table
+    memories: tuple[Any, ...]
+    ended: Array
+    """[E]: these envs are dealt a new episode before their next step."""
+
+
+class Track(NamedTuple):
+    """One side's steps, [T, B, ...], as its first bank saw them."""
+
+    inputs: Inputs
+    memory: Any
+    """What each decision started from."""
+    action: Array
+    probability: Array
+    next_memory: Any
+
+
+class Rollout(NamedTuple):
+    """T steps of E envs."""
+
+    before: Table
+    after: Table
+    """The true result of each step, before any reset."""
+    terminated: Array
+    truncated: Array
+    tracks: tuple[Track, ...]
+
+    def tally(self) -> Tally:
+        xp, ended = namespace(self.terminated), self.terminated | self.truncated
+        actions = xp.reshape(self.after.actions, (-1,))
+        place = indices(actions.shape[0], actions) % 8191 + 1
+        return Tally(
+            steps=constant(ended.shape[0] * ended.shape[1], ended),
+            episodes=xp.sum(xp.astype(ended, xp.int32), dtype=xp.int32),
+            returns=xp.sum(xp.where(ended, self.after.score, 0.0)),
+            lengths=xp.sum(xp.where(ended, self.after.length, 0), dtype=xp.int32),
+            action_checksum=xp.sum(actions * place, dtype=xp.int32),
+        )
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Who plays whom. Members, seats and memories change only when an episode ends."""
+
+    game: Game[Any]
+    sides: tuple[Side, ...]
+    num_envs: int
+    seat: int | np.ndarray | None = None
+    """The first side's seat, for all envs or for each. By default it is drawn per episode."""
+
+    def init(self, dtype: Any) -> Carry:
+        """A NumPy carry in which every env is about to be dealt its first episode."""
+        spec, envs = self.game.spec, self.num_envs
+        state = self.game.reset(np.full((envs, spec.reset_noise), 0.5, np.float32))
+        table = _new_table(state, np.zeros(envs, np.int32), np.zeros((envs, spec.num_seats), np.int32))
+        memories = tuple(side.initial_memory(envs * side.seats, dtype) for side in self.sides)
+        return Carry(table, memories, np.ones(envs, bool))
+
+    def collect(self, carry: Carry, steps: int, noise: Noise) -> tuple[Carry, Rollout]:
+        """Play `steps` steps in every env."""
+        spec, envs, xp = self.game.spec, self.num_envs, namespace(carry.ended)
+        deals = -(-steps // spec.short_episode)
+        fresh = self._deal(deals, noise)
+        step_noise = noise.named("game").uniform(steps, envs, spec.step_noise)
+        action_noise = tuple(
+            noise.named(f"actions{index}").uniform(steps, envs * side.seats, side.noise_size)
+            for index, side in enumerate(self.sides)
+        )
+
+        def step(now: tuple[Carry, Array], luck: Any) -> tuple[tuple[Carry, Array], Rollout]:
+            carry, dealt = now
+            upcoming = tree_take(fresh, dealt % deals * envs + indices(envs, dealt))
+            table = tree_map(partial(select, carry.ended), _new_table(*upcoming), carry.table)
+            after, record = self._step(carry._replace(table=table), *luck)
+            return (after, dealt + xp.astype(carry.ended, xp.int32)), record
+
+        first = (carry, xp.zeros_like(carry.table.length))
+        (carry, _), rollout = backend_of(carry.ended).scan(step, first, (step_noise, action_noise))
+        return carry, rollout
+
+    def inputs(self, table: Table, start: Array, view: View) -> list[Inputs]:
+        """What each side's players are told at a table, if they see it through `view`."""
+        xp, seats = namespace(start), self.game.spec.num_seats
+        others = [xp.roll(table.actions, -k, axis=1) for k in range(1, seats)]
+        everyone = Inputs(
+            observation=_rotate(view(self.game, table.state), table.seat),
+            legal=_rotate(self.game.legal(table.state), table.seat),
+            start=xp.stack([start] * seats, axis=1),
+            previous_action=table.actions,
+            others_previous_actions=xp.stack(others, axis=-1),
+            previous_reward=table.rewards,
+        )
+        return self.by_side(everyone)
+
+    def by_side(self, tree: Any) -> list[Any]:
+        """Split arrays [E, N, ...] into each side's players, [B, ...]."""
+        bounds = pairwise([0, *accumulate(side.seats for side in self.sides)])
+        return [_players(tree, first, end) for first, end in bounds]
+
+    def _deal(self, deals: int, noise: Noise) -> tuple[Any, Array, Array]:
+        """The states, seats and members of `deals` new episodes per env, [deals · E, ...]."""
+        spec, xp, total = self.game.spec, namespace(noise.seed), deals * self.num_envs
+        state = self.game.reset(noise.named("reset").uniform(total, spec.reset_noise))
+        if self.seat is None:
+            seat = draw_below(spec.num_seats, noise.named("seat").uniform(total))
+        else:
+            seat = constant(np.resize(self.seat, total), noise.seed)
+        members = [
+            side.members(deals, self.num_envs * side.seats, noise.named(f"members{index}"))
+            for index, side in enumerate(self.sides)
+        ]
+        return state, seat, xp.concat([xp.reshape(m, (total, -1)) for m in members], axis=1)
+
+    def _step(
+        self, carry: Carry, step_noise: Array, action_noise: tuple[Array, ...]
+    ) -> tuple[Carry, Rollout]:
+        xp, table, seats = namespace(carry.ended), carry.table, self.game.spec.num_seats
+        views = dict.fromkeys(view for side in self.sides for view in side.views)
+        told = {view: self.inputs(table, carry.ended, view) for view in views}
+        tracks, memories = [], []
+        for index, members in enumerate(self.by_side(table.members)):
+            side, inputs = self.sides[index], {view: told[view][index] for view in views}
+            recorded = inputs[side.views[0]]
+            memory = side.forget(carry.memories[index], recorded.start)
+            action, policy, next_memory = side.act(members, memory, inputs, action_noise[index])
+            tracks.append(Track(recorded, memory[0], action, pick(policy, action), next_memory[0]))
+            memories.append(next_memory)
+
+        actions = xp.concat([xp.reshape(t.action, (self.num_envs, -1)) for t in tracks], axis=1)
+        seated = _rotate(actions, (seats - table.seat) % seats)
+        state, outcome = self.game.step(table.state, seated, step_noise)
+        after = table._replace(
+            state=state,
+            actions=actions,
+            rewards=_rotate(outcome.reward, table.seat),
+            score=table.score + _rotate(outcome.base_reward, table.seat)[:, 0],
+            length=table.length + 1,
+        )
+        record = Rollout(table, after, outcome.terminated, outcome.truncated, tuple(tracks))
+        return Carry(after, tuple(memories), outcome.terminated | outcome.truncated), record
+
+
+def _new_table(state: Any, seat: Array, members: Array) -> Table:
+    xp = namespace(seat)
+    no_rewards = xp.zeros_like(members, dtype=xp.float32)
+    no_actions = xp.zeros_like(members)
+    return Table(state, seat, members, no_actions, no_rewards, no_rewards[:, 0], no_actions[:, 0])
+
+
+def _rotate(array: Array, by: Array) -> Array:
+    """Entry i of each row [E, N, ...] becomes what was entry (i + by) mod N."""
+    rotated = array
+    for shift in range(1, array.shape[1]):
+        rotated = select(by == shift, namespace(array).roll(array, -shift, axis=1), rotated)
+    return rotated
+
+
+def _players(tree: Any, first: int, end: int) -> Any:
+    columns = tree_map(lambda leaf: leaf[:, first:end], tree)
+    return tree_reshape(columns, 2, (-1,))

@@ -1,0 +1,1 @@
+"""Scripted teammates, and the sets that are held out for evaluation."""

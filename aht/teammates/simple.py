@@ -1,0 +1,40 @@
+"""Teammates that can play any game."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from aht.core.agent import Agent, Decision, Inputs, register_agent, sample
+from aht.core.backend import Params
+from aht.core.population import Policy
+from aht_envs.arrays import Array, namespace
+
+
+@register_agent
+@dataclass(frozen=True)
+class Habit(Agent):
+    """Draws each legal action with fixed `odds`, whatever it sees."""
+
+    kind = "habit"
+
+    num_actions: int
+
+    @property
+    def noise_size(self) -> int:
+        return self.num_actions
+
+    def act(self, params: Params, memory: Any, inputs: Inputs, noise: Array) -> Decision:
+        xp = namespace(noise)
+        odds = xp.where(inputs.legal, params["odds"], 0.0)
+        policy = odds / xp.sum(odds, axis=1, keepdims=True)
+        return Decision(sample(policy, noise), policy, memory)
+
+
+def uniform(num_actions: int) -> Policy:
+    return Policy(Habit(num_actions), {"odds": np.ones(num_actions, np.float32)})
+
+
+def always(action: int, num_actions: int) -> Policy:
+    """For games in which every action is always legal."""
+    return Policy(Habit(num_actions), {"odds": np.eye(num_actions, dtype=np.float32)[action]})

@@ -1,0 +1,73 @@
+"""What the array API lacks, with one meaning on NumPy, JAX and PyTorch."""
+
+from typing import Any, TypeAlias
+
+from array_api_compat import array_namespace, device
+
+Array: TypeAlias = Any
+"""A NumPy, JAX or PyTorch array. The three share no static type."""
+
+
+def namespace(array: Array) -> Any:
+    """The array API functions that work on `array`."""
+    return array_namespace(array)
+
+
+def constant(values: Any, like: Array, dtype: Any = None) -> Array:
+    """`values` as an array beside `like`; int32 unless told otherwise."""
+    xp = namespace(like)
+    return xp.asarray(values, dtype=dtype or xp.int32, device=device(like))
+
+
+def indices(count: int, like: Array) -> Array:
+    """0, 1, …, count − 1 as int32, beside `like`."""
+    xp = namespace(like)
+    return xp.arange(count, dtype=xp.int32, device=device(like))
+
+
+def one_hot(index: Array, count: int) -> Array:
+    """Booleans [..., count], true at `index`; all false where it is out of range."""
+    return index[..., None] == indices(count, index)
+
+
+def select(condition: Array, if_true: Array, if_false: Array) -> Array:
+    """`where`, with the condition aligned to the leading axes."""
+    trailing = (None,) * (if_false.ndim - condition.ndim)
+    return namespace(condition).where(condition[(..., *trailing)], if_true, if_false)
+
+
+def pick(array: Array, index: Array) -> Array:
+    """One entry per row along a short axis: [*rows, K, ...] at [*rows] gives [*rows, ...].
+
+    A masked sum fuses with its neighbours and has a dense gradient, unlike a gather.
+    """
+    xp, axis = namespace(array), index.ndim
+    kept = select(one_hot(index, array.shape[axis]), array, xp.zeros_like(array))
+    if array.dtype == xp.bool:
+        return xp.any(kept, axis=axis)
+    return xp.sum(kept, axis=axis, dtype=array.dtype)
+
+
+def argmax(array: Array) -> Array:
+    """The first largest entry along the last axis, as int32."""
+    xp = namespace(array)
+    return xp.astype(xp.argmax(array, axis=-1), xp.int32)
+
+
+def count(flags: Array) -> Array:
+    """How many flags are set along the last axis, as int32."""
+    xp = namespace(flags)
+    return xp.sum(xp.astype(flags, xp.int32), axis=-1, dtype=xp.int32)
+
+
+def draw_below(limit: Array | int, noise: Array) -> Array:
+    """A uniform integer in [0, limit) for each uniform number in [0, 1)."""
+    xp = namespace(noise)
+    return xp.astype(noise * limit, xp.int32)
+
+
+def draw_allowed(allowed: Array, noise: Array) -> Array:
+    """A uniform index among the true entries of each row: [..., K] and [...] give [...]."""
+    xp = namespace(allowed)
+    running = xp.cumulative_sum(xp.astype(allowed, xp.int32), axis=-1, dtype=xp.int32)
+    return count(running <= draw_below(running[..., -1], noise)[..., None])

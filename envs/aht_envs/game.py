@@ -1,0 +1,86 @@
+"""The contract that every game keeps."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import ClassVar, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from aht_envs.arrays import Array, constant, namespace
+from aht_envs.errors import UserError
+
+State = TypeVar("State")
+
+
+class Spec(NamedTuple):
+    """A game's sizes."""
+
+    num_seats: int
+    num_actions: int
+    observation_low: np.ndarray
+    """The least value of each entry. It also gives the observation's length and dtype."""
+    observation_high: np.ndarray
+    max_steps: int
+    """Every episode has ended after this many steps."""
+    reset_noise: int = 0
+    """Uniform numbers that one reset reads."""
+    step_noise: int = 0
+    """Uniform numbers that one step reads."""
+    short_episode: int = 1
+    """A length that episodes do not fall below on average. A rollout prepares one fresh start
+    per this many steps, and reuses its first ones if it runs out."""
+
+    @property
+    def observation_size(self) -> int:
+        return len(self.observation_low)
+
+
+class Outcome(NamedTuple):
+    """What a step gives, for E envs and N seats."""
+
+    reward: Array
+    """[E, N] float32: what each seat learns from, shaping included."""
+    base_reward: Array
+    """[E, N] float32: the reward without shaping, which is what gets reported."""
+    terminated: Array
+    """[E] bool: the game is over by its rules."""
+    truncated: Array
+    """[E] bool: the step limit is reached and the game is not terminated."""
+
+
+class Game(ABC, Generic[State]):
+    """Rules as pure functions over E envs at once, on NumPy, JAX or PyTorch arrays.
+
+    A game is a frozen dataclass and its state a named tuple of arrays [E, ...]. It never mutates,
+    never branches on an array's value and draws no random numbers: it is handed uniform noise.
+    """
+
+    version: ClassVar[int] = 1
+    """Raised by any change that can affect learning."""
+
+    @property
+    @abstractmethod
+    def spec(self) -> Spec: ...
+
+    @abstractmethod
+    def reset(self, noise: Array) -> State:
+        """First states, from noise [E, reset_noise]."""
+
+    @abstractmethod
+    def step(self, state: State, actions: Array, noise: Array) -> tuple[State, Outcome]:
+        """Apply int32 actions [E, N], with noise [E, step_noise]. Nothing resets by itself."""
+
+    @abstractmethod
+    def observe(self, state: State) -> Array:
+        """Each seat's observation, [E, N, D]."""
+
+    def legal(self, state: State) -> Array:
+        """Each seat's allowed actions, [E, N, A] bool, never empty. By default, all of them."""
+        observation = self.observe(state)
+        xp = namespace(observation)
+        shape = (*observation.shape[:2], self.spec.num_actions)
+        return xp.broadcast_to(constant(True, observation, xp.bool), shape)
+
+    def start_from(self, arrays: Mapping[str, np.ndarray]) -> State:
+        """First states given as named NumPy arrays [E, ...]."""
+        raise UserError(f"{type(self).__name__} cannot start from a given state.")

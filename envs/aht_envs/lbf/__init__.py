@@ -1,0 +1,5 @@
+"""Level-Based Foraging."""
+
+from aht_envs.lbf.rules import Foraging, ForagingState
+
+__all__ = ["Foraging", "ForagingState"]

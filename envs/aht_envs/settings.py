@@ -1,0 +1,77 @@
+"""Dataclass fields that users may set, each with a sentence of help and a valid range."""
+
+import dataclasses
+import math
+import numbers
+import typing
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from aht_envs.errors import UserError
+from aht_envs.names import resolve
+
+T = TypeVar("T")
+
+
+class Rule(NamedTuple):
+    """What a setting means and which values it takes."""
+
+    help: str = ""
+    low: float = 0
+    high: float = math.inf
+    choices: Iterable[str] = ()
+
+
+def setting(default: T, help: str, **limits: Any) -> T:
+    """Declare a field as a setting. `limits` are those of `Rule`."""
+    return dataclasses.field(default=default, metadata={"rule": Rule(help, **limits)})
+
+
+def rules(owner: Any) -> dict[str, Rule]:
+    """The settings that a dataclass declares."""
+    return {f.name: f.metadata["rule"] for f in dataclasses.fields(owner) if "rule" in f.metadata}
+
+
+def values(owner: Any) -> dict[str, Any]:
+    """The current value of each setting."""
+    return {name: getattr(owner, name) for name in rules(owner)}
+
+
+def override(owner: T, changes: Mapping[str, Any], label: str) -> T:
+    """A copy of `owner` with checked changes. `label` names the owner in messages."""
+    declared, types = rules(owner), typing.get_type_hints(type(owner))
+    fields = {}
+    for key, value in changes.items():
+        name = resolve(f"{label} setting", key, declared)
+        fields[name] = checked(name, value, types[name], declared[name])
+    return dataclasses.replace(owner, **fields)  # type: ignore[type-var]
+
+
+def checked(name: str, value: Any, kind: Any, rule: Rule) -> Any:
+    """`value` as the type `kind`, or an error if it is not of that type or breaks the rule."""
+    arguments = typing.get_args(kind)
+    if type(None) in arguments:
+        return None if value is None else checked(name, value, arguments[0], rule)
+    if typing.get_origin(kind) is tuple:
+        if not isinstance(value, list | tuple) or not value:
+            raise UserError(f"{name} must be a list with at least one entry, not {value!r}.")
+        return tuple(checked(name, entry, arguments[0], rule) for entry in value)
+    if kind is str:
+        return resolve(name, value, rule.choices) if rule.choices else str(value)
+    if kind is bool:
+        if not isinstance(value, bool):
+            raise UserError(f"{name} must be true or false, not {value!r}.")
+        return value
+    return _number(name, value, kind, rule)
+
+
+def _number(name: str, value: Any, kind: type, rule: Rule) -> Any:
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not is_number or not math.isfinite(value) or (kind is int and value != int(value)):
+        wanted = "a whole number" if kind is int else "a number"
+        raise UserError(f"{name} must be {wanted}, not {value!r}.")
+    if value < rule.low:
+        raise UserError(f"{name} must be at least {rule.low:,}, not {kind(value):,}.")
+    if value > rule.high:
+        raise UserError(f"{name} must be at most {rule.high:,}, not {kind(value):,}.")
+    return kind(value)

@@ -1,0 +1,28 @@
+"""The named games."""
+
+from typing import Any
+
+from aht_envs.game import Game
+from aht_envs.lbf import Foraging
+from aht_envs.names import Registry
+from aht_envs.settings import override
+from aht_envs.toys import Cue, Levers, Recall, Sabotage
+
+TASKS: Registry[Game[Any]] = Registry(
+    "task",
+    {
+        "lbf_7x7_nolevels": Foraging(side=7, num_foods=3, mixed_levels=False),
+        "lbf_7x7_levels": Foraging(side=7, num_foods=3, mixed_levels=True),
+        "lbf_12x12": Foraging(side=12, num_foods=6, mixed_levels=True),
+        "lbf_12x12_nolevels": Foraging(side=12, num_foods=6, mixed_levels=False),
+        "levers": Levers(),
+        "sabotage": Sabotage(),
+        "recall": Recall(),
+        "cue": Cue(),
+    },
+)
+
+
+def make(task: str, **options: Any) -> Game[Any]:
+    """The pure game of a task, such as `make("lbf_12x12", max_steps=50)`."""
+    return override(TASKS[task], options, TASKS.resolve(task))
