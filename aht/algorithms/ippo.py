@@ -58,7 +58,9 @@ class IPPO(PPO, Algorithm[SelfPlayState]):
         learners, diagnostics = zip(
             *(
                 self.learn(context, learner, self.samples(stream, rollout, index), side.seats)
-                for index, (learner, side) in enumerate(zip(state.learners, stream.sides, strict=True))
+                for index, (learner, side) in enumerate(
+                    zip(state.learners, stream.sides, strict=True)
+                )
             ),
             strict=True,
         )

@@ -44,7 +44,10 @@ class PPOEgo(PPO, Algorithm[EgoState]):
         return EgoState(learner, self.stream(context, learner).init(context.dtype))
 
     def stream(self, context: Context, learner: Learner) -> Stream:
-        sides = (Side(self._ego(context, learner)), self._teammates(context.game, context.teammates))
+        sides = (
+            Side(self._ego(context, learner)),
+            self._teammates(context.game, context.teammates),
+        )
         return Stream(context.game, sides, self.num_envs, self.seat)
 
     def update(self, context: Context, state: EgoState) -> tuple[EgoState, Metrics]:

@@ -59,6 +59,11 @@ class Algorithm(ABC, Generic[State]):
     @abstractmethod
     def steps_per_update(self) -> int: ...
 
+    @property
+    def gradient_batch(self) -> int:
+        """About how many env steps one gradient step covers. It only guides the use of cores."""
+        return 0
+
     @abstractmethod
     def check(self, game: Game[Any], teammates: Population | None) -> None:
         """Raise `UserError` if the settings cannot work. Runs before anything is compiled."""

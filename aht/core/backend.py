@@ -37,7 +37,7 @@ class Program(Protocol):
     """A step function compiled for a batch of seeds, with their states on the device."""
 
     def run(self, count: int) -> Any:
-        """Take `count` steps and wait for them. Gives their outputs in NumPy, [count, seed, ...]."""
+        """Take `count` steps and wait for them. Gives NumPy outputs, [count, seed, ...]."""
 
     def state(self) -> Any:
         """A NumPy copy of the states, [seed, ...]."""
@@ -46,7 +46,7 @@ class Program(Protocol):
 class Backend(Protocol):
     """The few operations that the array API lacks. Each backend is a module that has them."""
 
-    def configure(self) -> None:
+    def configure(self, *, cache: bool) -> None:
         """Set the process-wide options that make this backend fastest."""
 
     def asarray(self, array: np.ndarray) -> Array:
@@ -54,14 +54,18 @@ class Backend(Protocol):
 
     def to_numpy(self, array: Array) -> np.ndarray: ...
 
-    def compile(self, step: Step, state: Any, constants: Any, *, exact: bool = False) -> Program:
+    def compile(
+        self, step: Step, state: Any, constants: Any, *, exact: bool = False, batch: int = 0
+    ) -> Program:
         """Compile `step(state, constants) -> (state, output)`, which is written for one seed.
 
         Both arguments are NumPy trees with a leading seed axis. `exact` asks an accelerator for
-        full-precision matrix products.
+        full-precision matrix products. `batch` is about how many samples a gradient step has.
         """
 
-    def scan(self, step: Step, carry: Any, inputs: Any, *, reverse: bool = False) -> tuple[Any, Any]:
+    def scan(
+        self, step: Step, carry: Any, inputs: Any, *, reverse: bool = False
+    ) -> tuple[Any, Any]:
         """Loop `step(carry, input) -> (carry, output)` over the leading axis; stack the outputs."""
 
     def vmap(self, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -88,11 +92,11 @@ class Backend(Protocol):
         Gives the last memory and the outputs [T, B, H]. See `aht.core.networks.GRU` for `params`.
         """
 
-    def gradient(self, loss: Loss, params: Params, rows: Any, *, tile: int) -> tuple[Array, Array]:
+    def gradient(self, loss: Loss, params: Params, rows: Any) -> tuple[Array, Array]:
         """The flat gradient, in the order of `params`, and the statistics of `loss(params, rows)`.
 
         Loss and statistics must be sums over the leading axis of `rows`, so that the backend may
-        spread the rows over cores, or take them `tile` at a time to stay in cache.
+        spread the rows over cores.
         """
 
     def adam(

@@ -76,7 +76,9 @@ class Network(Agent):
 
     def log_policy(self, params: Params, features: Array, legal: Array) -> Array:
         logits = self._head(params, "actor", features)
-        return backend_of(logits).log_softmax(namespace(logits).where(legal, logits, _ILLEGAL_LOGIT))
+        return backend_of(logits).log_softmax(
+            namespace(logits).where(legal, logits, _ILLEGAL_LOGIT)
+        )
 
     def value(self, params: Params, features: Array) -> Array:
         return self._head(params, "critic", features)[..., 0]

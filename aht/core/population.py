@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, chain, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,14 +78,11 @@ class Population:
 
     @classmethod
     def join(cls, parts: Sequence["Population"], provenance: str = "") -> "Population":
-        """All members of `parts`, with uniform odds; those of one agent come to share a bank."""
-        alike: dict[Agent, list[Bank]] = {}
-        for bank in (bank for part in parts for bank in part.banks):
-            alike.setdefault(bank.agent, []).append(bank)
-        banks = [
-            Bank(agent, tree_concat([b.params for b in same]), sum((b.names for b in same), ()))
-            for agent, same in alike.items()
-        ]
+        """All members in order, with uniform odds. Neighbours with one agent share a bank."""
+        banks = []
+        for agent, group in groupby((b for part in parts for b in part.banks), lambda b: b.agent):
+            _, params, names = zip(*group, strict=True)
+            banks.append(Bank(agent, tree_concat(params), tuple(chain(*names))))
         return cls(tuple(banks), provenance=provenance)
 
     @property
@@ -115,6 +112,16 @@ class Population:
         """The same members with other arrays: another seed's, or another backend's."""
         pairs = zip(self.banks, params, strict=True)
         return replace(self, banks=tuple(bank._replace(params=new) for bank, new in pairs))
+
+    def prefixed(self, prefix: str) -> "Population":
+        banks = (b._replace(names=tuple(prefix + name for name in b.names)) for b in self.banks)
+        return replace(self, banks=tuple(banks))
+
+    def to_numpy(self) -> "Population":
+        def convert(array: Array) -> np.ndarray:
+            return array if isinstance(array, np.ndarray) else backend_of(array).to_numpy(array)
+
+        return self.with_params(tree_map(convert, self.params))
 
     def cast(self, dtype: Any) -> "Population":
         """NumPy parameters at another floating-point precision."""

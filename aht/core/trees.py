@@ -25,7 +25,9 @@ def named_leaves(tree: Any, prefix: str = "") -> Iterator[tuple[str, Array]]:
     """Each leaf with its path, such as `learner/weights`, in the order of `tree_map`."""
     if isinstance(tree, dict | tuple):
         names = tree if isinstance(tree, dict) else getattr(tree, "_fields", range(len(tree)))
-        for name, part in zip(names, tree.values() if isinstance(tree, dict) else tree, strict=True):
+        for name, part in zip(
+            names, tree.values() if isinstance(tree, dict) else tree, strict=True
+        ):
             yield from named_leaves(part, f"{prefix}/{name}" if prefix else str(name))
     elif tree is not None:
         yield prefix, tree

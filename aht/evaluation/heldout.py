@@ -1,6 +1,7 @@
 """Play egos with teammates they have not met."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,41 +13,52 @@ from aht.core.trees import tree_index, tree_stack
 from aht.learning.collector import Stream
 from aht.learning.episodes import Episodes, play_episodes
 from aht.learning.side import Side
+from aht.teammates.catalogue import SPLITS, HeldOut, held_out
 from aht_envs import Game, UserError
+from aht_envs.settings import setting
 
-MAX_EPISODES = 4096
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The settings of a held-out evaluation."""
+
+    split: str = setting("test", "Which held-out teammates to meet.", choices=SPLITS)
+    episodes: int = setting(64, "Episodes with each teammate.", low=1, high=4096)
+    seat: int | None = setting(None, "The ego's seat; by default, every seat equally often.")
+
+    def seats(self, game: Game[Any]) -> np.ndarray:
+        """The ego's seat in each episode."""
+        seats = game.spec.num_seats
+        if self.seat is None and self.episodes % seats:
+            raise UserError(f"episodes={self.episodes} does not divide evenly among {seats} seats.")
+        if self.seat is not None and self.seat >= seats:
+            raise UserError(f"seat must be below {seats}, not {self.seat}.")
+        return np.resize(range(seats) if self.seat is None else self.seat, self.episodes)
+
+    def strangers(self, game: Game[Any], trained_with: Iterable[str]) -> HeldOut:
+        """The held-out teammates, once it is clear that the ego has met none of them."""
+        strangers = held_out(game, self.split)
+        met = {name.rpartition("/")[2] for name in trained_with} & set(strangers.bounds)
+        if met:
+            raise UserError(
+                f"The ego trains with {', '.join(sorted(met))}, "
+                f"so the {self.split} teammates are not held out from it."
+            )
+        return strangers
 
 
 class Meetings(NamedTuple):
     returns: np.ndarray
     """[seed, teammate, episode]: the ego's unshaped returns."""
     films: list[Any]
-    """By teammate: the states [step, ...] of the first seed's first episode."""
-
-
-def seats_by_episode(game: Game[Any], episodes: int, seat: int | None) -> np.ndarray:
-    """The ego's seat in each episode: every seat equally often, unless one is pinned."""
-    seats = game.spec.num_seats
-    if seat is not None:
-        if seat >= seats:
-            raise UserError(f"seat must be below {seats}, not {seat}.")
-        return np.full(episodes, seat)
-    if episodes % seats:
-        raise UserError(f"episodes={episodes} does not divide evenly among the {seats} seats.")
-    return np.arange(episodes) % seats
+    """By teammate: the states [step, ...] of the first ego's first episode."""
 
 
 def meet(
-    game: Game[Any],
-    egos: Sequence[Policy],
-    teammates: Population,
-    *,
-    backend: str,
-    episodes: int = 64,
-    seat: int | None = None,
+    game: Game[Any], egos: Sequence[Policy], teammates: Population, seats: np.ndarray, backend: str
 ) -> Meetings:
-    """Each ego plays whole episodes with each teammate. All egos get the same noise."""
-    seats = np.tile(seats_by_episode(game, episodes, seat), len(teammates))
+    """Each ego plays each teammate once per entry of `seats`. All egos get the same noise."""
+    episodes, seats = len(seats), np.tile(seats, len(teammates))
     players = [Population.of(*ego).cast(np.float32) for ego in egos]
     teammates = teammates.cast(np.float32)
 

@@ -86,7 +86,9 @@ class Stream:
         """A NumPy carry in which every env is about to be dealt its first episode."""
         spec, envs = self.game.spec, self.num_envs
         state = self.game.reset(np.full((envs, spec.reset_noise), 0.5, np.float32))
-        table = _new_table(state, np.zeros(envs, np.int32), np.zeros((envs, spec.num_seats), np.int32))
+        table = _new_table(
+            state, np.zeros(envs, np.int32), np.zeros((envs, spec.num_seats), np.int32)
+        )
         memories = tuple(side.initial_memory(envs * side.seats, dtype) for side in self.sides)
         return Carry(table, memories, np.ones(envs, bool))
 

@@ -19,8 +19,6 @@ from aht_envs.settings import setting
 
 STATISTICS = ("policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction")
 ADAM_EPS = 1e-5
-TILE_SAMPLES = 256
-"""Samples whose activations fit a core's cache."""
 MAX_ROLLOUT = 2**24
 
 
@@ -58,7 +56,9 @@ class PPO:
     ent_coef: float = setting(0.01, "The weight of the entropy bonus.")
     vf_coef: float = setting(0.5, "The weight of the value loss.")
     max_grad_norm: float = setting(1.0, "Longer gradients are scaled to this norm.", low=1e-9)
-    bootstrap_on_timeout: bool = setting(True, "False treats a time limit as the end, as JaxAHT does.")
+    bootstrap_on_timeout: bool = setting(
+        True, "False treats a time limit as the end, as JaxAHT does."
+    )
     network: str = setting("mlp", "The architecture.", choices=NETWORKS)
     hidden_size: int = setting(64, "The width of every hidden layer.", low=1, high=4096)
     activation: str = setting("tanh", "The hidden layers' activation.", choices=ACTIVATIONS)
@@ -66,6 +66,10 @@ class PPO:
     @property
     def steps_per_update(self) -> int:
         return self.num_envs * self.num_steps
+
+    @property
+    def gradient_batch(self) -> int:
+        return self.num_envs * self.num_steps // self.num_minibatches
 
     def check_sizes(self, seats: int) -> None:
         """Refuse sizes that cannot work for a learner that plays this many seats of each env."""
@@ -130,8 +134,7 @@ class PPO:
     ) -> tuple[Learner, dict[str, Array]]:
         """Run the epochs of minibatch steps. Consumes `learner`."""
         xp, backend = namespace(learner.weights), backend_of(learner.weights)
-        network, (sequences, steps) = self.make_network(context.game), samples.action.shape
-        tile = sequences if network.recurrent else max(1, TILE_SAMPLES // steps)
+        network, sequences = self.make_network(context.game), samples.action.shape[0]
         rate = self._rate(context)
 
         def step(learner: Learner, rows: Array) -> tuple[Learner, Array]:
@@ -140,14 +143,15 @@ class PPO:
                 partial(self._loss, network, samples),
                 network.unflatten(learner.weights),
                 (rows, samples.weight[rows] * signal, share),
-                tile=tile,
             )
             learner = backend.adam(
                 learner, gradient, rate=rate, max_norm=self.max_grad_norm, eps=ADAM_EPS
             )
             return learner, statistics
 
-        learner, statistics = backend.scan(step, learner, self._minibatches(context.noise, sequences))
+        learner, statistics = backend.scan(
+            step, learner, self._minibatches(context.noise, sequences)
+        )
         means = xp.mean(statistics, axis=0) / num_terms
         diagnostics = {name: means[index] for index, name in enumerate(STATISTICS)}
         unexplained = xp.var(samples.target - samples.value) / (xp.var(samples.target) + 1e-8)
@@ -157,12 +161,17 @@ class PPO:
         if not self.anneal_lr:
             return self.lr
         xp, rate = namespace(self.lr), self.lr
-        done, total = (xp.astype(n, rate.dtype) for n in (context.noise.update, context.total_updates))  # type: ignore[attr-defined]
+        done, total = (
+            xp.astype(n, rate.dtype) for n in (context.noise.update, context.total_updates)
+        )  # type: ignore[attr-defined]
         return rate * (1 - done / total)
 
     def _minibatches(self, noise: Noise, sequences: int) -> Array:
         """The sequences of every gradient step, [epochs · minibatches, size]."""
-        xp, lots = namespace(noise.seed), noise.named("shuffle").uniform(self.update_epochs, sequences)
+        xp, lots = (
+            namespace(noise.seed),
+            noise.named("shuffle").uniform(self.update_epochs, sequences),
+        )
         order = xp.argsort(lots, axis=1, stable=True)
         return xp.reshape(order, (-1, sequences // self.num_minibatches))
 
@@ -177,7 +186,9 @@ class PPO:
         ratio, eps = xp.exp(log_ratio), self.clip_eps
         parts = [
             loss.policy_loss(ratio=ratio, signal=signal, clip_eps=eps),
-            loss.value_loss(value=value, old_value=chosen.value, target=chosen.target, clip_eps=eps),
+            loss.value_loss(
+                value=value, old_value=chosen.value, target=chosen.target, clip_eps=eps
+            ),
             loss.entropy(log_policy),
         ]
         total = xp.sum(share * (parts[0] + self.vf_coef * parts[1] - self.ent_coef * parts[2]))
@@ -189,7 +200,9 @@ def replay(network: Network, params: Params, samples: Samples) -> tuple[Array, A
     """Log-probabilities [B, T, A] and values [B, T], from the stored memory and inputs."""
     _, features = network.encode(params, samples.memory, _swap_axes(samples.inputs))
     features = _swap_axes(features)
-    return network.log_policy(params, features, samples.inputs.legal), network.value(params, features)
+    return network.log_policy(params, features, samples.inputs.legal), network.value(
+        params, features
+    )
 
 
 def _swap_axes(tree: Any) -> Any:

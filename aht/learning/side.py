@@ -58,9 +58,13 @@ class Side(NamedTuple):
     ) -> Decision:
         """Every player's decision. The memory has one entry per bank."""
         population, decisions = self.population, []
-        banks = zip(population.banks, population.offsets, self._rows(len(noise)), memory, strict=False)
+        banks = zip(
+            population.banks, population.offsets, self._rows(len(noise)), memory, strict=False
+        )
         for bank, first, rows, remembered in banks:
-            seen, luck = tree_index((inputs[bank.agent.view], noise[:, : bank.agent.noise_size]), rows)
+            seen, luck = tree_index(
+                (inputs[bank.agent.view], noise[:, : bank.agent.noise_size]), rows
+            )
             if self.in_blocks:
                 decisions.append(bank.act_in_blocks(remembered, seen, luck))
             else:

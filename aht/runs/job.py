@@ -52,7 +52,10 @@ class Job:
     def compile(self, backend: str, progress: Progress, *, exact: bool = False) -> Program:
         """A program whose step is one update, and whose outputs are `Metrics`."""
         constants = tree_stack([self._constants(index) for index in range(len(self.seeds))])
-        return load_backend(backend).compile(self._update, progress, constants, exact=exact)
+        batch = self.algorithm.gradient_batch
+        return load_backend(backend).compile(
+            self._update, progress, constants, exact=exact, batch=batch
+        )
 
     def outputs(self, progress: Progress) -> dict[str, list[Population]]:
         """Each of the algorithm's outputs, for every seed."""

@@ -38,11 +38,17 @@ def scripted_population(game: Game[Any], names: Iterable[str]) -> Population:
     return Population.join([Population.of(*team[name], name) for name in known], "scripted")
 
 
-def held_out(game: Game[Any], split: str) -> HeldOut:
-    """The `test` teammates, for final scores, or the `validation` ones, for tuning."""
+def held_out_splits(game: Game[Any]) -> dict[str, str]:
+    """Whether each held-out teammate is for `test` scores or for `validation` while tuning."""
     if not isinstance(game, Foraging):
-        raise UserError("This task has no held-out teammates to evaluate with.")
-    names = lbf.validation_names(game)
-    if resolve("split", split, SPLITS) == "test":
-        names = [name for name in lbf.scripted(game) if name not in names]
+        return {}
+    return dict.fromkeys(lbf.scripted(game), "test") | dict.fromkeys(
+        lbf.validation_names(game), "validation"
+    )
+
+
+def held_out(game: Game[Any], split: str) -> HeldOut:
+    names = [name for name, its_split in held_out_splits(game).items() if its_split == split]
+    if not names:
+        raise UserError(f"This task has no held-out {split} teammates.")
     return HeldOut(scripted_population(game, names), dict.fromkeys(names, LBF_BEST_RETURN))

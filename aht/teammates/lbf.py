@@ -42,7 +42,9 @@ class Forager(Agent):
     def noise_size(self) -> int:
         return 6
 
-    def _decide(self, board: Board, goal: Array, load: Array, memory: Any, noise: Array) -> Decision:
+    def _decide(
+        self, board: Board, goal: Array, load: Array, memory: Any, noise: Array
+    ) -> Decision:
         """Load, or pick uniformly among the moves that shorten the path to `goal`.
 
         Only the partner is an obstacle, so a forager can push against a food for ever.
@@ -94,7 +96,9 @@ class Sequential(Forager):
 
         # The pointer moves by one, even onto another eaten food, and that step never loads.
         gone = pick(board.levels, pick(order, memory.pointer)) == 0
-        pointer = xp.where(gone & (memory.pointer + 1 < self.num_foods), memory.pointer + 1, memory.pointer)
+        pointer = xp.where(
+            gone & (memory.pointer + 1 < self.num_foods), memory.pointer + 1, memory.pointer
+        )
         goal = pick(foods, pick(order, pointer))
         load = ~gone & (distance(board.me, goal) == 1)
         return self._decide(board, goal, load, Route(foods, order, pointer), noise)
@@ -165,7 +169,9 @@ def scripted(game: Foraging) -> dict[str, Policy]:
         team[f"seq_agent_{name}"] = Policy(Sequential(*sizes), {"order": np.array(order, np.int32)})
     for name, cost in costs.items():
         team[f"greedy_{name}"] = Policy(Greedy(*sizes), {"cost": np.array(cost, np.int32)})
-    team["entitled_agent"] = Policy(Entitled(*sizes), {"vertical_chance": np.array(0.5, np.float32)})
+    team["entitled_agent"] = Policy(
+        Entitled(*sizes), {"vertical_chance": np.array(0.5, np.float32)}
+    )
     return team
 
 

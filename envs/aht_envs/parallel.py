@@ -61,7 +61,9 @@ class ParallelGame(ParallelEnv):  # type: ignore[misc]
         for agent in self.agents:
             if actions.get(agent) not in self.action_spaces[agent]:
                 last = self.game.spec.num_actions - 1
-                raise UserError(f"{agent} needs an action from 0 to {last}, not {actions.get(agent)}.")
+                raise UserError(
+                    f"{agent} needs an action from 0 to {last}, not {actions.get(agent)}."
+                )
         joint = np.array([[actions[agent] for agent in self.agents]], np.int32)
         noise = self._noise(self.game.spec.step_noise)
         self._state, outcome = self.game.step(self._state, joint, noise)

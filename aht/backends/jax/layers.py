@@ -8,14 +8,35 @@ import jax
 import jax.numpy as jnp
 from flax import linen as nn
 
+from aht.backends.jax.control import on_cpu
+
 Cell = Callable[[jax.Array, jax.Array, Any], jax.Array]
 
 
 def dense(x: jax.Array, kernel: jax.Array, bias: jax.Array) -> jax.Array:
-    # With one batch axis, the kernel's gradient is a plain matrix product.
-    rows = x.reshape(-1, x.shape[-1])
-    y = nn.Dense(bias.shape[0]).apply({"params": {"kernel": kernel, "bias": bias}}, rows)
-    return jnp.reshape(y, (*x.shape[:-1], -1))  # type: ignore[arg-type]
+    layer = nn.Dense(bias.shape[0], dot_general=lambda x, kernel, *_, **__: _product(x, kernel))
+    y: Any = layer.apply({"params": {"kernel": kernel, "bias": bias}}, x.reshape(-1, x.shape[-1]))
+    return y.reshape(*x.shape[:-1], -1)
+
+
+@jax.custom_vjp
+def _product(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    return x @ kernel
+
+
+def _kernel_gradient(x: jax.Array, d_y: jax.Array) -> jax.Array:
+    """xᵀ d_y. XLA's fast CPU product cannot read a transposed left side, so copy the smaller."""
+    if not on_cpu():
+        return x.T @ d_y
+    if x.shape[1] > d_y.shape[1]:
+        return jax.lax.optimization_barrier(_kernel_gradient(d_y, x)).T
+    return jax.lax.optimization_barrier(x.T) @ d_y
+
+
+_product.defvjp(
+    lambda x, kernel: (x @ kernel, (x, kernel)),
+    lambda saved, d_y: (d_y @ saved[1].T, _kernel_gradient(saved[0], d_y)),
+)
 
 
 def activation(name: str, x: jax.Array) -> jax.Array:
@@ -78,7 +99,7 @@ def _recur_backward(cell: Cell, saved: Any, d_outputs: jax.Array) -> tuple[Any, 
         step, jnp.zeros_like(before[0]), (d_outputs, start, before, product, inputs), reverse=True
     )
     d_product = d_product.reshape(-1, kernel.shape[1])
-    d_kernel = before.reshape(-1, kernel.shape[0]).T @ d_product
+    d_kernel = _kernel_gradient(before.reshape(-1, kernel.shape[0]), d_product)
     return d_kernel, d_product.sum(axis=0), d_memory, d_inputs, None
 
 

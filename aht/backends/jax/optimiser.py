@@ -6,29 +6,19 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from aht.backends.jax.control import on_cpu
 from aht.backends.jax.program import HELPERS
 from aht.core.backend import ADAM_DECAYS, Learner, Loss, Params
 from aht.core.trees import first_leaf, tree_index, tree_reshape
 
 
-def gradient(loss: Loss, params: Params, rows: Any, *, tile: int) -> tuple[jax.Array, jax.Array]:
-    def packed(part: Any) -> jax.Array:
-        # One vector, because cores pay for each array that they add up together.
-        by_name, statistics = jax.grad(loss, has_aux=True)(params, part)
-        return jnp.concatenate([*(by_name[name].ravel() for name in params), statistics])
-
-    mesh, count = jax.sharding.get_abstract_mesh(), first_leaf(rows).shape[0]
-    helpers = mesh.shape.get(HELPERS, 1)
-    shared = helpers > 1 and count % helpers == 0
+def gradient(loss: Loss, params: Params, rows: Any) -> tuple[jax.Array, jax.Array]:
+    helpers = jax.sharding.get_abstract_mesh().shape.get(HELPERS, 1)
+    shared = helpers > 1 and first_leaf(rows).shape[0] % helpers == 0
     if shared:
-        count //= helpers
-        rows = tree_index(tree_reshape(rows, 1, (helpers, count)), jax.lax.axis_index(HELPERS))
-    # A lone CPU device spreads each product over XLA's threads, which small tiles would defeat.
-    if on_cpu() and mesh.size > 1 and count > tile and count % tile == 0:
-        total = jax.lax.map(packed, tree_reshape(rows, 1, (count // tile, tile))).sum(axis=0)
-    else:
-        total = packed(rows)
+        rows = tree_index(tree_reshape(rows, 1, (helpers, -1)), jax.lax.axis_index(HELPERS))
+    by_name, statistics = jax.grad(loss, has_aux=True)(params, rows)
+    # One vector, because cores wait for each other once per array that they add up.
+    total = jnp.concatenate([*(by_name[name].ravel() for name in params), statistics])
     if shared:
         total = jax.lax.psum(total, HELPERS)
     size = sum(value.size for value in params.values())

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from platformdirs import user_cache_path
 
 from aht.backends.jax import control
 from aht.core.backend import Step
@@ -18,10 +18,12 @@ from aht_envs.errors import UserError
 SEEDS, HELPERS = "seeds", "helpers"
 MAX_HELPERS = 2
 """CPU cores that may share one seed's minibatches. More have not been measured."""
-CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
+MIN_SHARED_BATCH = 1024
+MAX_QUEUED = 4
+"""Steps queued ahead. With a full queue (32), XLA's CPU threads block on it and helpers deadlock."""
 
 
-def configure() -> None:
+def configure(*, cache: bool) -> None:
     """One CPU device per core, and a cache of compiled programs. The user's own choices stand."""
     if jax.config.jax_num_cpu_devices < 0:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -29,9 +31,10 @@ def configure() -> None:
             jax.config.update("jax_num_cpu_devices", cores)
         except RuntimeError:
             raise UserError("Call aht.configure() before JAX computes anything.") from None
-    if jax.config.jax_compilation_cache_dir is None:
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "aht" / "jax"
-        jax.config.update("jax_compilation_cache_dir", str(cache))
+    if not cache:
+        jax.config.update("jax_enable_compilation_cache", False)
+    elif jax.config.jax_compilation_cache_dir is None:
+        jax.config.update("jax_compilation_cache_dir", str(user_cache_path("aht") / "jax"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
 
 
@@ -41,11 +44,13 @@ class ShardedProgram:
     Spare CPU cores become helpers: they repeat a seed's rollout and split its gradients.
     """
 
-    def __init__(self, step: Step, state: Any, constants: Any, *, exact: bool = False) -> None:
+    def __init__(
+        self, step: Step, state: Any, constants: Any, *, exact: bool = False, batch: int = 0
+    ) -> None:
         self._seeds = first_leaf((state, constants)).shape[0]
         self._exact = exact
         self._double = any(x.dtype == np.float64 for _, x in named_leaves((state, constants)))
-        mesh, by_seed = _mesh(self._seeds), PartitionSpec(SEEDS)
+        mesh, by_seed = _mesh(self._seeds, batch), PartitionSpec(SEEDS)
         padded = np.arange(self._seeds + -self._seeds % mesh.shape[SEEDS]) % self._seeds
 
         def step_all(state: Any, constants: Any) -> Any:
@@ -54,13 +59,12 @@ class ShardedProgram:
         sharded = jax.shard_map(
             step_all, mesh=mesh, in_specs=by_seed, out_specs=by_seed, check_vma=False
         )
-        options = CPU_OPTIONS if control.on_cpu() else None
         with self._precision():
             self._state, self._constants = jax.device_put(
                 tree_index((state, constants), padded), NamedSharding(mesh, by_seed)
             )
             lowered = jax.jit(sharded, donate_argnums=0).lower(self._state, self._constants)
-            self._step = lowered.compile(options)
+            self._step = lowered.compile(_cpu_options(mesh) if control.on_cpu() else None)
 
     def run(self, count: int) -> Any:
         # Calls are queued without waiting, so a block of any length reuses the one program.
@@ -69,6 +73,8 @@ class ShardedProgram:
             for _ in range(count):
                 self._state, output = self._step(self._state, self._constants)
                 outputs.append(output)
+                if len(outputs) > MAX_QUEUED:
+                    jax.block_until_ready(outputs[-MAX_QUEUED - 1])
         return tree_stack([self._to_host(output) for output in outputs])
 
     def state(self) -> Any:
@@ -84,8 +90,20 @@ class ShardedProgram:
             yield
 
 
-def _mesh(seeds: int) -> Mesh:
+def _mesh(seeds: int, batch: int) -> Mesh:
     devices = jax.local_devices()
     owners = min(seeds, len(devices))
-    helpers = min(len(devices) // owners, MAX_HELPERS) if control.on_cpu() else 1
+    worth_sharing = control.on_cpu() and batch >= MIN_SHARED_BATCH
+    helpers = min(len(devices) // owners, MAX_HELPERS) if worth_sharing else 1
     return Mesh(np.reshape(devices[: owners * helpers], (owners, helpers)), (SEEDS, HELPERS))
+
+
+def _cpu_options(mesh: Mesh) -> dict[str, Any]:
+    # Level 1 still vectorises; higher levels compile for longer and run no faster.
+    options: dict[str, Any] = {
+        "xla_cpu_prefer_vector_width": 512,
+        "xla_backend_optimization_level": 1,
+    }
+    if mesh.size > 1:  # Each core has its own work, and handing slivers to others only stalls it.
+        options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
+    return options

@@ -8,9 +8,7 @@ from torch.optim.adam import adam as adam_in_place
 from aht.core.backend import ADAM_DECAYS, Learner, Loss, Params
 
 
-def gradient(
-    loss: Loss, params: Params, rows: Any, *, tile: int
-) -> tuple[torch.Tensor, torch.Tensor]:
+def gradient(loss: Loss, params: Params, rows: Any) -> tuple[torch.Tensor, torch.Tensor]:
     leaves = {name: value.detach().requires_grad_() for name, value in params.items()}
     with torch.enable_grad():
         total, statistics = loss(leaves, rows)

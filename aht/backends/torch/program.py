@@ -9,17 +9,20 @@ from aht.core.backend import Step
 from aht.core.trees import first_leaf, tree_index, tree_map, tree_stack
 
 
-def configure() -> None:
+def configure(*, cache: bool) -> None:
     """PyTorch's defaults need no change."""
 
 
 class EagerProgram:
     """Nothing is compiled: a breakpoint in any algorithm or game shows real tensors.
 
-    PyTorch multiplies matrices at full precision by default, so `exact` changes nothing.
+    PyTorch multiplies matrices at full precision by default, and threads by itself, so the
+    hints change nothing.
     """
 
-    def __init__(self, step: Step, state: Any, constants: Any, *, exact: bool = False) -> None:
+    def __init__(
+        self, step: Step, state: Any, constants: Any, *, exact: bool = False, batch: int = 0
+    ) -> None:
         seeds = range(first_leaf((state, constants)).shape[0])
         self._step = step
         self._states = [tree_map(asarray, tree_index(state, seed)) for seed in seeds]

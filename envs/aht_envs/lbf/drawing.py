@@ -25,7 +25,9 @@ def draw(game: Foraging, state: ForagingState) -> Image.Image:
 
     for corner in np.ndindex(game.side, game.side):
         pen.rectangle(box(np.array(corner), 0), outline=GRID_COLOUR)
-    for cell, level in zip(state.food_pos[~state.eaten], state.food_level[~state.eaten], strict=True):
+    for cell, level in zip(
+        state.food_pos[~state.eaten], state.food_level[~state.eaten], strict=True
+    ):
         pen.ellipse(box(cell, size // 7), FOOD_COLOUR)
         label(cell, level)
     for cell, level, colour in zip(state.agent_pos, state.agent_level, SEAT_COLOURS, strict=True):

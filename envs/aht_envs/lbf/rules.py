@@ -132,8 +132,13 @@ class Foraging(Game[ForagingState]):
         if set(arrays) != set(expected):
             raise UserError(f"An initial state needs {list(expected)}, not {list(arrays)}.")
         for name, (shape, low, high) in expected.items():
-            if arrays[name].shape[1:] != shape or not np.isin(arrays[name], range(low, high + 1)).all():
-                raise UserError(f"{name} must have shape {shape} and integers from {low} to {high}.")
+            if (
+                arrays[name].shape[1:] != shape
+                or not np.isin(arrays[name], range(low, high + 1)).all()
+            ):
+                raise UserError(
+                    f"{name} must have shape {shape} and integers from {low} to {high}."
+                )
         given = {name: arrays[name].astype(np.int32) for name in expected}
         cells = np.concatenate([given["agent_pos"], given["food_pos"]], axis=1) @ [self.side, 1]
         if (np.diff(np.sort(cells), axis=1) == 0).any():

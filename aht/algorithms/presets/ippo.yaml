@@ -1,0 +1,15 @@
+tuned:
+  default: {steps: 250_000, num_envs: 64, num_steps: 16, lr: 4.0e-3, gamma: 0.97}
+  lbf_12x12: &large {steps: 6_000_000, num_envs: 128, num_steps: 32, lr: 2.0e-3, gamma: 0.95,
+                     gae_lambda: 0.9}
+  lbf_12x12_nolevels: *large
+
+smoke:
+  default: {steps: 5_120, num_envs: 8, num_steps: 32, num_minibatches: 2}
+
+# From JaxAHT's configuration files.
+paper:
+  default: {steps: 10_000_000, num_envs: 128, lr: 1.0e-4, anneal_lr: false, update_epochs: 15,
+            num_minibatches: 8, clip_eps: 0.03, ent_coef: 0.01}
+  lbf_7x7_nolevels: {}
+  lbf_12x12: {}

@@ -1,0 +1,95 @@
+"""Each command reads its words, calls the Python function of the same name, and prints."""
+
+import argparse
+import inspect
+import sys
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+import aht
+from aht.cli import output, overrides
+from aht.core.backend import BACKENDS
+from aht.runs.folder import RunFolder
+from aht.runs.parity import Parity
+from aht_envs.names import canonical, resolve
+
+
+class Command(NamedTuple):
+    function: Callable[..., Any]
+    show: Callable[[Any], None]
+    example: str
+    positional: str | None = None
+    """The argument that the first word gives."""
+
+
+COMMANDS = {
+    "run": Command(aht.run, output.show_run, "task=lbf_7x7_nolevels teammates=fcp ego=ppo_ego"),
+    "train": Command(aht.train, output.show_run, "algo=ippo task=lbf_12x12 seeds=8 algo.lr=1e-3"),
+    "resume": Command(aht.resume, output.show_run, "DIR", "path"),
+    "eval": Command(aht.eval, output.show_run, "DIR split=validation", "path"),
+    "parity": Command(aht.parity, output.show_parity, "algo=ippo task=lbf_7x7_nolevels"),
+    "list": Command(aht.list, output.show_listing, "ippo", "name"),
+    "bench": Command(aht.bench, output.show_timings, "workload=ippo_lbf7 'seeds=[1,8]'"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit status: 0 on success, 1 if the backends disagree or a file fails, 2 for a mistake."""
+    argv = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    try:
+        if not argv[0].startswith("-"):
+            argv[0] = resolve("command", argv[0], COMMANDS)
+        parsed = _parser().parse_args(argv)
+        return _execute(parsed.command, parsed.words)
+    except (aht.UserError, OSError) as error:
+        print(f"aht: {error}", file=sys.stderr)
+        return 2 if isinstance(error, aht.UserError) else 1
+    except KeyboardInterrupt:
+        print("aht: Interrupted. `aht resume DIR` continues a run.", file=sys.stderr)
+        return 130
+
+
+def _execute(name: str, words: list[str]) -> int:
+    command = COMMANDS[name]
+    if command.positional and words:
+        # A folder's name may hold `=`, so only a known key makes the first word a setting.
+        key, equals, _ = words[0].partition("=")
+        if not equals or canonical(key) not in overrides.keys(command.function):
+            words[0] = f"{command.positional}={words[0]}"
+    arguments = overrides.arguments(command.function, words)
+    if "jax" in _backends(name, arguments):
+        aht.configure(cache=name != "bench")
+    result = command.function(**arguments)
+    command.show(result)
+    return 1 if isinstance(result, Parity) and not result.passed else 0
+
+
+def _backends(name: str, arguments: dict[str, Any]) -> list[str]:
+    """The backends that a command will use, so that no other is imported."""
+    if name == "parity":
+        return list(BACKENDS)
+    chosen = arguments.get("backend")
+    if chosen is None and "path" in arguments:
+        chosen = RunFolder(arguments["path"]).read_config().backend
+    return [canonical(backend) for backend in (chosen if isinstance(chosen, list) else [chosen])]
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="aht", description=aht.__doc__)
+    parser.add_argument("--version", action="version", version=version("aht"))
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, command in COMMANDS.items():
+        summary = (inspect.getdoc(command.function) or "").partition("\n")[0]
+        keys = "".join(
+            f"\n  {key}" + (" (required)" if default is overrides.REQUIRED else f"={default}")
+            for key, default in overrides.keys(command.function).items()
+        )
+        commands.add_parser(
+            name,
+            help=summary,
+            description=summary,
+            epilog=f"keys:{keys}\n\nexample:\n  aht {name} {command.example}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        ).add_argument("words", nargs="*", metavar="key=value")
+    return parser

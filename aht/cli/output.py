@@ -1,0 +1,68 @@
+"""What each command prints."""
+
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+from aht.runs.bench import Timing
+from aht.runs.listing import Listing
+from aht.runs.parity import Parity
+from aht.runs.run import Run
+
+
+def _table(headers: Sequence[str], rows: Iterable[Sequence[str]], numbers: bool = True) -> None:
+    rest = (Column(header, justify="right" if numbers else "left") for header in headers[1:])
+    table = Table(Column(headers[0], no_wrap=True), *rest, box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*row)
+    Console(markup=False, highlight=False).print(table)
+
+
+def show_run(run: Run) -> None:
+    result = run.result
+    returns = ", ".join("none" if r is None else f"{r:.4g}" for r in result["final_return"])
+    print(f"Final training return by seed: {returns} ({result['env_steps']:,} steps each)")
+    for key, title in (("validation", "Validation"), ("heldout", "Held-out")):
+        if scores := result.get(key):
+            rows = [(name, f"{score:.3f}") for name, score in scores["teammates"].items()]
+            _table((f"{title} teammate", "Score"), rows)
+            low, high = scores["interval"]
+            over = scores["interval_over"]
+            print(
+                f"{title} score {scores['score']:.3f}, 95% interval {low:.3f} to {high:.3f} over {over}"
+            )
+    report = run.path / "report.html"
+    print(f"Report: {report}" if report.exists() else f"Saved in {run.path}")
+
+
+def show_parity(parity: Parity) -> None:
+    rows = [
+        (c.level, f"{c.difference:.2g}", f"{c.tolerance:g}", "ok" if c.passed else "DIFFERS")
+        for c in parity.checks
+    ]
+    _table(("Level", "Difference", "Allowed", ""), rows)
+    print("JAX and PyTorch agree." if parity.passed else "JAX and PyTorch DISAGREE.")
+
+
+def show_listing(listing: Listing) -> None:
+    for title, entries in listing.items():
+        if entries:
+            _table((title.capitalize(), ""), entries.items(), numbers=False)
+
+
+def show_timings(timings: Sequence[Timing]) -> None:
+    reference = {t[:2]: t.steps_per_second for t in timings if t.backend == "torch"}
+    rows = [
+        (
+            t.workload,
+            str(t.seeds),
+            t.backend,
+            f"{t.compile_seconds:.1f} s",
+            f"{t.steps_per_second:,.0f}",
+            f"{t.steps_per_second / reference[t[:2]]:.1f}×" if t[:2] in reference else "",
+        )
+        for t in timings
+    ]
+    _table(("Workload", "Seeds", "Backend", "Compile", "Steps/s", "vs torch"), rows)

@@ -1,0 +1,72 @@
+"""Turn `key=value` words into a function's arguments, through Hydra."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import hydra
+from hydra.core.config_store import ConfigStore
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+
+from aht.core.algorithm import ALGORITHMS
+from aht_envs import UserError
+from aht_envs.names import canonical, resolve
+from aht_envs.settings import rules
+
+GROUPS = ("task", "algo", "ego", "teammates")
+"""Keys that take a name, and settings beneath it: `algo=ippo algo.lr=1e-3`."""
+PATHS = ("out", "path", "teammates.name")
+PYTHON_ONLY = ("loggers", "settings")
+REQUIRED = inspect.Parameter.empty
+
+
+def keys(function: Callable[..., Any]) -> dict[str, Any]:
+    """A command's keys, with their defaults."""
+    parameters = inspect.signature(function).parameters
+    return {name: p.default for name, p in parameters.items() if name not in PYTHON_ONLY}
+
+
+def arguments(function: Callable[..., Any], words: Sequence[str]) -> dict[str, Any]:
+    """Every argument of `function`: its default, unless a word overrides it."""
+    defaults = keys(function)
+    node = {k: None if v is REQUIRED else v for k, v in defaults.items()}
+    node |= {group: {"name": node[group]} for group in GROUPS if group in node}
+    ConfigStore.instance().store("command", node)
+    overrides = [_override(word, defaults) for word in words]
+    try:
+        with hydra.initialize(version_base="1.3"):
+            given: Any = OmegaConf.to_container(hydra.compose("command", overrides))
+    except HydraException as error:
+        cause = str(error.__cause__ or error).splitlines()[0]
+        raise UserError(f"Cannot read the settings `{' '.join(words)}`: {cause}") from None
+    for key, default in defaults.items():
+        value = given[key]["name"] if key in GROUPS else given[key]
+        if default is REQUIRED and value is None:
+            raise UserError(
+                f"`{key}` is missing. Add {'a run folder' if key == 'path' else key + '=…'}."
+            )
+        if key in GROUPS and len(given[key]) == 1:
+            given[key] = value
+    return given
+
+
+def _override(word: str, defaults: dict[str, Any]) -> str:
+    key, equals, value = word.partition("=")
+    if not equals:
+        raise UserError(f"Expected key=value, not '{word}'.")
+    head, dot, rest = canonical(key.lstrip("+")).partition(".")
+    group = "algo" if "algo" in defaults else "ego"
+    is_setting = any(head in rules(ALGORITHMS[name]) for name in ALGORITHMS)
+    if head not in defaults and group in defaults and is_setting:
+        raise UserError(f"Unknown key '{key}'. Did you mean '{group}.{head}'?")
+    key = resolve("key", head, defaults)
+    if key in GROUPS:
+        key = f"{key}.{rest or 'name'}"
+    elif dot:
+        raise UserError(f"'{key}' has no setting '{rest}': it takes a plain value.")
+    is_syntax = value.startswith(("'", '"')) or value == "null" or value[:1] + value[-1:] == "[]"
+    if key in PATHS and not is_syntax:
+        value = QuotedString(value, Quote.single).with_quotes()  # Paths may hold any character.
+    return f"++{key}={value}"

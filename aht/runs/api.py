@@ -1,0 +1,120 @@
+"""The functions beneath the commands."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from aht.core.backend import BACKENDS, load_backend
+from aht.evaluation.heldout import Evaluation
+from aht.runs import lifecycle
+from aht.runs.config import Choice, split_choice
+from aht.runs.folder import RunFolder
+from aht.runs.loggers import Logger
+from aht.runs.run import Run
+from aht_envs.names import resolve
+from aht_envs.settings import override
+
+
+def configure(backend: str = "jax", *, cache: bool = True) -> None:
+    """Use every CPU core and keep compiled programs on disk, as the command line does.
+
+    This changes JAX for the whole process, so call it first. Results do not need it.
+    """
+    load_backend(backend).configure(cache=cache)
+
+
+def train(
+    algo: Choice,
+    task: Choice,
+    *,
+    teammates: Any = None,
+    steps: float | None = None,
+    seeds: int = 1,
+    seed: int = 0,
+    backend: str = "jax",
+    preset: str = "tuned",
+    out: str | Path | None = None,
+    progress: bool = True,
+    loggers: Sequence[Logger] = (),
+    **settings: Any,
+) -> Run:
+    """Train one method on one task.
+
+    `settings` go to the method. Each of `loggers` is called with every block's rows of metrics.
+    """
+    name, given = split_choice(algo)
+    options = {"seeds": seeds, "seed": seed, "backend": backend, "preset": preset}
+    algo = {"name": name, **given, **settings}
+    config, population = lifecycle.plan(algo, task, teammates, steps=steps, **options)
+    return load(lifecycle.start(config, population, out, loggers, progress=progress).path)
+
+
+def run(
+    task: Choice,
+    *,
+    teammates: Any = "fcp",
+    ego: Choice = "ppo_ego",
+    steps: float | None = None,
+    seeds: int = 2,
+    seed: int = 0,
+    backend: str = "jax",
+    preset: str = "tuned",
+    split: str = "test",
+    episodes: int = 64,
+    seat: int | None = None,
+    out: str | Path | None = None,
+    progress: bool = True,
+    loggers: Sequence[Logger] = (),
+) -> Run:
+    """Generate teammates, train an ego with them, and evaluate it with strangers."""
+    options = {"seeds": seeds, "seed": seed, "backend": backend, "preset": preset}
+    config, population = lifecycle.plan(ego, task, teammates, steps=steps, **options)
+    config = replace(config, evaluation=_evaluation(split=split, episodes=episodes, seat=seat))
+    return load(lifecycle.start(config, population, out, loggers, progress=progress).path)
+
+
+def resume(
+    path: str | Path,
+    *,
+    backend: str | None = None,
+    steps: float | None = None,
+    progress: bool = True,
+    loggers: Sequence[Logger] = (),
+) -> Run:
+    """Continue a run, on either backend, to its budget or to a larger one."""
+    folder = RunFolder(path)
+    folder.read_config()  # Before the lock, which would make the folder.
+    with folder.locked():
+        config = lifecycle.amend(folder, backend, steps)
+        lifecycle.complete(folder, config, loggers, progress=progress)
+    return load(path)
+
+
+def evaluate(
+    path: str | Path,
+    *,
+    split: str = "test",
+    episodes: int = 64,
+    seat: int | None = None,
+    backend: str | None = None,
+) -> Run:
+    """Score a run's egos with held-out teammates, and write its report."""
+    folder, finished = RunFolder(path), load(path, backend=backend)
+    config = replace(finished.config, backend=finished.backend)
+    load_backend(config.backend)
+    with folder.locked():
+        lifecycle.evaluate(folder, config, _evaluation(split=split, episodes=episodes, seat=seat))
+    return load(path, backend=backend)
+
+
+def load(path: str | Path, *, backend: str | None = None) -> Run:
+    """Open a finished run. Its agents come on `backend`, by default the one that trained them."""
+    folder = RunFolder(path)
+    config = folder.read_config()
+    backend = resolve("backend", backend or config.backend, BACKENDS)
+    return Run(folder.path, config, folder.read_result(), backend)
+
+
+def _evaluation(**settings: Any) -> Evaluation:
+    return override(Evaluation(), settings, "eval")

@@ -1,0 +1,132 @@
+"""Every setting of a run: resolved from a user's choices, checked, and stored as plain data."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from typing import Any, TypeAlias
+
+import aht.algorithms  # noqa: F401  (registers the methods)
+from aht.algorithms.presets import PRESETS, preset_values
+from aht.core.algorithm import ALGORITHMS, Algorithm
+from aht.core.backend import BACKENDS
+from aht.core.noise import MAX_SEED
+from aht.core.population import Population
+from aht.evaluation.heldout import Evaluation
+from aht.runs.job import Job
+from aht_envs import TASKS, Game, UserError, make
+from aht_envs.names import canonical, resolve
+from aht_envs.settings import override, setting, values
+
+MAX_SEEDS = 1000
+MAX_UPDATES = 10**9
+
+Choice: TypeAlias = str | Mapping[str, Any]
+"""A name, or a mapping with a "name" and settings."""
+
+
+def split_choice(choice: Any) -> tuple[Any, dict[str, Any]]:
+    """The name and the settings of a `Choice`."""
+    if not isinstance(choice, Mapping):
+        return choice, {}
+    settings = {canonical(key): value for key, value in choice.items()}
+    return settings.pop("name", None), settings
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    task: str
+    game: Game[Any]
+    algorithm: Algorithm[Any]
+    steps: int = setting(1, "This stage's budget of env steps, per seed.", high=10**13)
+    seeds: int = setting(1, "How many seeds to train.", low=1, high=MAX_SEEDS)
+    seed: int = setting(0, "The first seed.", high=MAX_SEED - MAX_SEEDS)
+    backend: str = setting("jax", "What runs it.", choices=BACKENDS)
+    preset: str = setting("tuned", "Where the defaults came from.", choices=PRESETS)
+    teammates: str | None = None
+    """Where the teammates came from, if they were given."""
+    generator: "RunConfig | None" = None
+    """The first stage, if teammates are to be generated."""
+    evaluation: Evaluation | None = None
+    """How to evaluate once training ends."""
+
+    @classmethod
+    def choose(
+        cls, algo: Choice, task: Choice, *, second_stage: bool = False, **options: Any
+    ) -> "RunConfig":
+        """A preset, overlaid with the user's settings. `algo` may carry its own `steps`."""
+        (name, settings), (task_name, task_options) = split_choice(algo), split_choice(task)
+        method, task_name = ALGORITHMS[name], TASKS.resolve(task_name)
+        preset = resolve("preset", options.get("preset", "tuned"), PRESETS)
+        settings = (
+            preset_values(method.name, task_name, preset, second_stage=second_stage) | settings
+        )
+        options["steps"] = settings.pop("steps")
+        algorithm = override(method(), settings, method.name)
+        return override(cls(task_name, make(task_name, **task_options), algorithm), options, "run")
+
+    @property
+    def total_updates(self) -> int:
+        return self.steps // self.algorithm.steps_per_update
+
+    @property
+    def seed_numbers(self) -> range:
+        return range(self.seed, self.seed + self.seeds)
+
+    def with_total_steps(self, steps: float) -> "RunConfig":
+        """Share one budget between the stages, in proportion to the budgets they have."""
+        whole = override(self, {"steps": steps}, "run")
+        if self.generator is None:
+            return whole
+        first = whole.steps * self.generator.steps // max(1, self.generator.steps + self.steps)
+        return replace(
+            whole, steps=whole.steps - first, generator=replace(self.generator, steps=first)
+        )
+
+    def check_budget(self) -> None:
+        name, cost = self.algorithm.name, self.algorithm.steps_per_update
+        if self.total_updates == 0:
+            raise UserError(
+                f"A budget of {self.steps:,} steps is too small for {name}: one update takes {cost:,}."
+            )
+        if self.total_updates > MAX_UPDATES:
+            raise UserError(
+                f"{self.steps:,} steps make more than {MAX_UPDATES:,} updates of {name}."
+            )
+
+    def job(self, teammates: Sequence[Population] = ()) -> Job:
+        return Job(self.algorithm, self.game, self.seed_numbers, self.total_updates, teammates)
+
+    def to_dict(self) -> dict[str, Any]:
+        libraries = ("aht", "numpy", self.backend)
+        return {
+            "task": {"name": self.task, **values(self.game)},
+            "algo": {"name": self.algorithm.name, **values(self.algorithm)},
+            **values(self),
+            "teammates": self.teammates,
+            "generator": self.generator and self.generator.to_dict(),
+            "evaluation": self.evaluation and values(self.evaluation),
+            "versions": {"game": self.game.version} | {name: version(name) for name in libraries},
+        }
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "RunConfig":
+        """The inverse of `to_dict`. Presets play no part, so retuning them changes no run."""
+        (name, settings), (task, options) = (
+            split_choice(stored["algo"]),
+            split_choice(stored["task"]),
+        )
+        config = cls(
+            task=task,
+            game=make(task, **options),
+            algorithm=override(ALGORITHMS[name](), settings, name),
+            teammates=stored["teammates"],
+            generator=stored["generator"] and cls.from_dict(stored["generator"]),
+            evaluation=stored["evaluation"]
+            and override(Evaluation(), stored["evaluation"], "eval"),
+        )
+        if stored["versions"]["game"] != config.game.version:
+            raise UserError(
+                f"This run used version {stored['versions']['game']} of {task}, "
+                f"but the installed game is version {config.game.version}."
+            )
+        return override(config, {key: stored[key] for key in values(config)}, "run")

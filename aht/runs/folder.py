@@ -1,0 +1,133 @@
+"""A run folder: where each thing is, and how it is saved and read."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+import yaml
+
+from aht.core.population import Population
+from aht.core.trees import named_leaves, tree_map
+from aht.runs.agents import load_populations
+from aht.runs.config import RunConfig
+from aht.runs.files import FORMAT, check_format, read_arrays, write_arrays, write_atomically
+from aht.runs.job import Progress
+from aht.teammates.catalogue import SPLITS
+from aht_envs import UserError
+
+
+@dataclass
+class Ledger:
+    """The host's share of the resumable state."""
+
+    updates: int = 0
+    env_steps: int = 0
+    metrics_bytes: int = 0
+    compile_seconds: float = 0.0
+    train_seconds: float = 0.0
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+        self.config_file = self.path / "config.yaml"
+        self.result_file = self.path / "result.json"
+        self.metrics_file = self.path / "metrics.csv"
+        self.report_file = self.path / "report.html"
+        self.tensorboard = self.path / "tensorboard"
+
+    def arrays(self, name: str) -> Path:
+        return self.path / f"{name}.safetensors"
+
+    @property
+    def first_stage(self) -> "RunFolder":
+        """The run that generates this one's teammates."""
+        return RunFolder(self.path / "teammates")
+
+    def check_unused(self) -> None:
+        if self.path.is_file() or any(p.name != ".lock" for p in self.path.glob("*")):
+            raise UserError(
+                f"{self.path} already exists, and a run never overwrites. "
+                "Choose another `out`, or continue that run with `aht resume`."
+            )
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other processes from writing here. The system frees the lock if this one dies."""
+        try:
+            lock = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
+        except filelock.Timeout:
+            raise UserError(f"Another process is working in {self.path}.") from None
+        with lock:
+            yield
+
+    def write_config(self, config: RunConfig) -> None:
+        stored = {"format": FORMAT, **config.to_dict()}
+        write_atomically(self.config_file, yaml.safe_dump(stored, sort_keys=False))
+
+    def read_config(self) -> RunConfig:
+        if not self.config_file.is_file():
+            raise UserError(f"{self.path} is not a run folder: it has no config.yaml.")
+        try:
+            stored = yaml.safe_load(self.config_file.read_bytes())
+            check_format(self.config_file, stored)
+            return RunConfig.from_dict(stored)
+        except (yaml.YAMLError, KeyError, TypeError) as error:
+            raise UserError(f"{self.config_file} is not a run's config ({error!r}).") from None
+
+    def write_result(self, result: dict[str, Any]) -> None:
+        write_atomically(
+            self.result_file, json.dumps({"format": FORMAT, **result}, indent=2) + "\n"
+        )
+
+    def read_result(self) -> dict[str, Any]:
+        if not self.result_file.exists():
+            raise UserError(f"The run in {self.path} is unfinished. Continue it with `aht resume`.")
+        return json.loads(self.result_file.read_bytes())
+
+    def discard_results(self) -> None:
+        """Remove what described the agents before more training, and nothing else."""
+        for path in (
+            self.result_file,
+            self.report_file,
+            *(self.arrays(f"{s}_returns") for s in SPLITS),
+        ):
+            path.unlink(missing_ok=True)
+
+    def save_state(self, progress: Progress, ledger: Ledger) -> None:
+        write_arrays(self.arrays("state"), dict(named_leaves(progress)), {"ledger": asdict(ledger)})
+
+    def load_state(self, fresh: Progress) -> tuple[Progress, Ledger]:
+        """The saved state, laid out like `fresh`; `fresh` itself if nothing is saved yet."""
+        path = self.arrays("state")
+        if not path.exists():
+            return fresh, Ledger()
+        arrays, notes = read_arrays(path)
+        expected = dict(named_leaves(fresh))
+        if tree_map(np.shape, arrays) != tree_map(np.shape, expected):
+            raise UserError(f"{path} does not fit the settings in {self.config_file}.")
+        saved = (arrays[name] for name in expected)
+        return tree_map(lambda _: next(saved), fresh), Ledger(**notes["ledger"])
+
+    def updates_done(self) -> int:
+        path = self.arrays("state")
+        return read_arrays(path)[1]["ledger"]["updates"] if path.exists() else 0
+
+    def teammates_file(self) -> Path:
+        """What this run offers as teammates: its population, or else its agent."""
+        self.read_result()
+        population = self.arrays("population")
+        return population if population.exists() else self.arrays("agent")
+
+    def training_teammates(self, config: RunConfig) -> list[Population]:
+        """The teammates of each seed: its own if they were generated, else the given ones."""
+        if config.generator:
+            return list(load_populations(self.first_stage.teammates_file(), config).values())
+        if config.teammates:
+            return list(load_populations(self.arrays("teammates"), config).values()) * config.seeds
+        return []

@@ -1,0 +1,157 @@
+"""A whole run: check it, generate teammates, train, evaluate, report."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from secrets import token_hex
+from typing import Any
+
+from aht.core.backend import load_backend
+from aht.core.population import Population
+from aht.evaluation.heldout import Evaluation, meet
+from aht.evaluation.report import render_report
+from aht.evaluation.scores import summarise
+from aht.runs.agents import load_populations, save_populations
+from aht.runs.config import Choice, RunConfig, split_choice
+from aht.runs.files import write_arrays, write_atomically
+from aht.runs.folder import RunFolder
+from aht.runs.loggers import Logger
+from aht.runs.loop import train_stage
+from aht.runs.metrics import read_curves
+from aht.runs.teammates import gather, is_generator
+from aht.teammates.catalogue import HeldOut
+from aht_envs import UserError
+from aht_envs.settings import override
+
+RESULT_KEYS = {"test": "heldout", "validation": "validation"}
+CURVE_POINTS = 200
+
+
+def plan(
+    algo: Choice, task: Choice, teammates: Any, *, steps: float | None, **options: Any
+) -> tuple[RunConfig, Population | None]:
+    """Resolve and check everything about training. Gives the teammates that the run will have;
+    if a first stage is to generate them, they are a stand-in made of its untrained output."""
+    source, generator_settings = split_choice(teammates)
+    config = RunConfig.choose(algo, task, second_stage=is_generator(source), **options)
+    name, population = config.algorithm.name, None
+    if config.algorithm.needs_teammates and source is None:
+        raise UserError(f"{name} needs `teammates`: a method, a run folder or scripted names.")
+    if source is not None and not config.algorithm.needs_teammates:
+        raise UserError(f"{name} takes no `teammates`: it makes its own.")
+    if is_generator(source):
+        generator, _ = plan(teammates, task, None, steps=None, **options)
+        config, population = replace(config, generator=generator), _untrained_output(generator)
+    elif generator_settings:
+        raise UserError(f"teammates.{min(generator_settings)} needs `teammates` to name a method.")
+    elif source is not None:
+        population = gather(source, config)
+        config = replace(config, teammates=population.provenance)
+    if steps is not None:
+        config = config.with_total_steps(steps)
+    config.algorithm.check(config.game, population)
+    for stage in filter(None, (config.generator, config)):
+        stage.check_budget()
+    return config, population
+
+
+def start(
+    config: RunConfig,
+    teammates: Population | None,
+    out: str | Path | None,
+    loggers: Sequence[Logger],
+    *,
+    progress: bool,
+) -> RunFolder:
+    """Make a new folder for a planned run, and complete it."""
+    if config.evaluation:
+        _strangers(config, config.evaluation, teammates)
+    stamp = f"{datetime.now():%Y%m%d-%H%M%S}-{token_hex(2)}"
+    folder = RunFolder(out or Path("runs", f"{config.algorithm.name}-{config.task}-{stamp}"))
+    folder.check_unused()
+    load_backend(config.backend)
+    with folder.locked():
+        folder.check_unused()
+        if teammates and not config.generator:
+            save_populations(folder.arrays("teammates"), [teammates], config)
+        folder.write_config(config)
+        complete(folder, config, loggers, progress=progress)
+    return folder
+
+
+def amend(folder: RunFolder, backend: str | None, steps: float | None) -> RunConfig:
+    """Move a run to another backend or give it a new total budget."""
+    config = old = folder.read_config()
+    config = override(config, {"backend": backend or config.backend}, "run")
+    load_backend(config.backend)
+    if steps is not None:
+        total = override(config, {"steps": steps}, "run").steps
+        config = replace(config, steps=total - (config.generator.steps if config.generator else 0))
+        if config.total_updates < max(folder.updates_done(), 1):
+            raise UserError(f"steps={total:,} is less than this run has already taken or needs.")
+        config.check_budget()
+    if config.total_updates != old.total_updates:
+        folder.discard_results()
+    if config != old:
+        folder.write_config(config)
+    return config
+
+
+def complete(
+    folder: RunFolder, config: RunConfig, loggers: Sequence[Logger], *, progress: bool
+) -> None:
+    """Do whatever a locked folder still lacks. A new run and a resumed one take the same path."""
+    if config.generator and not folder.first_stage.result_file.exists():
+        generator = replace(config.generator, backend=config.backend)
+        with folder.first_stage.locked():
+            folder.first_stage.write_config(generator)
+            complete(folder.first_stage, generator, loggers, progress=progress)
+    if not folder.result_file.exists():
+        train_stage(folder, config, loggers, progress=progress)
+    if config.evaluation and RESULT_KEYS[config.evaluation.split] not in folder.read_result():
+        evaluate(folder, config, config.evaluation)
+
+
+def evaluate(folder: RunFolder, config: RunConfig, evaluation: Evaluation) -> None:
+    """Score every seed's ego with held-out teammates, and write the report."""
+    started, result = time.perf_counter(), folder.read_result()
+    trained_with = next(iter(folder.training_teammates(config)), None)
+    strangers, bounds = _strangers(config, evaluation, trained_with)
+    egos = [agent.policy(0) for agent in load_populations(folder.arrays("agent"), config).values()]
+    returns, films = meet(
+        config.game, egos, strangers, evaluation.seats(config.game), config.backend
+    )
+    notes = {"teammates": strangers.names, "seats": evaluation.seats(config.game).tolist()}
+    write_arrays(folder.arrays(f"{evaluation.split}_returns"), {"returns": returns}, notes)
+    result[RESULT_KEYS[evaluation.split]] = summarise(returns, strangers.names, bounds)
+    result["seconds"]["evaluate"] = time.perf_counter() - started
+
+    stages = [(folder.first_stage, config.generator), (folder, config)]
+    curves = {
+        stage.algorithm.name: read_curves(
+            place.metrics_file, stage.seed_numbers, stage.total_updates, CURVE_POINTS
+        )
+        for place, stage in stages
+        if stage
+    }
+    by_name = dict(zip(strangers.names, films, strict=True))
+    page = render_report(config.to_dict(), result, curves, config.game, by_name, evaluation)
+    write_atomically(folder.report_file, page)
+    folder.write_result(result)
+
+
+def _strangers(
+    config: RunConfig, evaluation: Evaluation, trained_with: Population | None
+) -> HeldOut:
+    if not config.algorithm.trains_ego:
+        raise UserError(f"{config.algorithm.name} makes teammates, not an ego to evaluate.")
+    evaluation.seats(config.game)
+    return evaluation.strangers(config.game, trained_with.names if trained_with else ())
+
+
+def _untrained_output(generator: RunConfig) -> Population:
+    job = replace(generator, seeds=1).job()
+    outputs = job.outputs(job.init())
+    return outputs.get("population", outputs.get("agent", []))[0]

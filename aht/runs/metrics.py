@@ -1,0 +1,82 @@
+"""`metrics.csv`: one row per update and seed."""
+
+import csv
+import math
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from aht.core.algorithm import Metrics
+from aht.evaluation.figures import Curves
+from aht_envs import UserError
+
+Row: TypeAlias = dict[str, float]
+COUNTS = ("seed", "update", "env_steps", "episodes")
+
+
+def to_rows(
+    block: Metrics, seeds: Sequence[int], updates_before: int, steps_before: int
+) -> list[Row]:
+    """Rows for a block's metrics [update, seed]. A mean over no episodes is NaN."""
+    tally = block.tally
+    ended = np.where(tally.episodes > 0, tally.episodes, np.nan)
+    columns = {
+        "seed": np.array(seeds),
+        "update": updates_before + 1 + np.arange(len(ended))[:, None],
+        "env_steps": steps_before + np.cumsum(tally.steps, axis=0, dtype=np.int64),
+        "episodes": tally.episodes,
+        "return": tally.returns / ended,
+        "episode_length": tally.lengths / ended,
+        **dict(sorted(block.diagnostics.items())),
+    }
+    cells = [np.broadcast_to(column, ended.shape).ravel().tolist() for column in columns.values()]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
+
+
+def append_rows(path: Path, rows: Sequence[Row]) -> int:
+    """Add rows and wait for the disk. Gives the file's new size."""
+    with path.open("a", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        if file.tell() == 0:
+            writer.writerow(rows[0])
+        writer.writerows([v if k in COUNTS else f"{v:.7g}" for k, v in row.items()] for row in rows)
+        file.flush()
+        os.fsync(file.fileno())
+        return file.tell()
+
+
+def rewind(path: Path, size: int) -> None:
+    """Drop the rows that were written after the last saved state."""
+    with path.open("ab") as file:
+        if file.tell() < size:
+            raise UserError(f"{path} has lost rows: it should have at least {size:,} bytes.")
+        file.truncate(size)
+
+
+def read_rows(path: Path) -> Iterator[Row]:
+    with path.open(newline="") as file:
+        for row in csv.DictReader(file):
+            yield {key: int(text) if key in COUNTS else float(text) for key, text in row.items()}
+
+
+def read_curves(path: Path, seeds: range, total_updates: int, points: int) -> Curves:
+    """Each seed's mean return over the episodes that ended in each of `points` stretches."""
+    points = min(points, total_updates)
+    steps, (returns, episodes) = np.zeros(points), np.zeros((2, len(seeds), points))
+    for row in read_rows(path):
+        point = -(-int(row["update"]) * points // total_updates) - 1
+        steps[point] = row["env_steps"]
+        if row["episodes"]:
+            at = (int(row["seed"]) - seeds.start, point)
+            returns[at] += row["return"] * row["episodes"]
+            episodes[at] += row["episodes"]
+    return Curves(steps, returns / np.where(episodes > 0, episodes, np.nan))
+
+
+def final_returns(path: Path, seeds: range, total_updates: int) -> list[float | None]:
+    """Each seed's return over the last twentieth of training in which an episode ended."""
+    curves = read_curves(path, seeds, total_updates, points=20).returns.tolist()
+    return [next((r for r in reversed(curve) if not math.isnan(r)), None) for curve in curves]

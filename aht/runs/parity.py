@@ -1,0 +1,177 @@
+"""Run the two backends in lock step and measure where they part."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from aht.core.algorithm import ALGORITHMS, Metrics
+from aht.core.backend import ADAM_DECAYS, BACKENDS, load_backend
+from aht.core.noise import Noise
+from aht.core.population import Bank, Population
+from aht.core.trees import named_leaves, tree_index, tree_stack
+from aht.evaluation.scores import interval
+from aht.learning.collector import Stream
+from aht.learning.ppo import PPO
+from aht.learning.side import Side
+from aht.runs.config import Choice, RunConfig, split_choice
+from aht.runs.job import Job, Progress
+from aht.runs.lifecycle import plan
+from aht.teammates.catalogue import held_out_splits, scripted_population
+from aht_envs import Game
+
+LOCK_STEP_UPDATES = 10
+
+
+class Check(NamedTuple):
+    """The largest difference between the backends at one level, and what is allowed."""
+
+    level: str
+    difference: float
+    tolerance: float
+
+    @property
+    def passed(self) -> bool:
+        return self.difference <= self.tolerance
+
+
+@dataclass(frozen=True)
+class Parity:
+    checks: tuple[Check, ...]
+
+    @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self.checks)
+
+
+def parity(
+    algo: Choice, task: Choice, *, teammates: Any = None, seed: int = 0, full: bool = False
+) -> Parity:
+    """Compare JAX with PyTorch, from random bits to whole training.
+
+    Sizes are those of the smoke preset. `full` adds the tuned preset over five seeds, which takes
+    PyTorch minutes.
+    """
+    for backend in BACKENDS:
+        load_backend(backend)
+    if teammates is None and ALGORITHMS[split_choice(algo)[0]].needs_teammates:
+        teammates = _stand_ins(RunConfig.choose(algo, task).game)
+    job = _job(algo, task, teammates, preset="smoke", seed=seed, steps=10**8)
+    job = replace(job, total_updates=LOCK_STEP_UPDATES)
+    checks = [*_random_bits(seed), *_game_steps(job), *_one_step(job), *_lock_step(job)]
+    if full:
+        checks.append(_full_length(_job(algo, task, teammates, seed=seed, seeds=5, steps=None)))
+    return Parity(tuple(checks))
+
+
+def _job(algo: Choice, task: Choice, teammates: Any, **options: Any) -> Job:
+    config, population = plan(algo, task, teammates, **options)
+    return config.job([population] * config.seeds if population else [])
+
+
+def _stand_ins(game: Game[Any]) -> Population:
+    """Untrained networks and scripted teammates, so that both kinds are compared."""
+    network, random = PPO().make_network(game), np.random.default_rng(0)
+    weights = np.stack([network.initial_weights(random, np.float32) for _ in range(2)])
+    networks = Population((Bank(network, network.unflatten(weights), ("first", "second")),))
+    return Population.join(
+        [networks, scripted_population(game, ["random", *held_out_splits(game)])]
+    )
+
+
+def _difference(first: Any, second: Any, kinds: str = "fiub") -> float:
+    """The largest gap between two trees, over arrays of some dtype kinds. NaN counts as infinite."""
+    others, gaps = dict(named_leaves(second)), [0.0]
+    for name, array in named_leaves(first):
+        if array.dtype.kind in kinds and array.size:
+            gaps.append(np.nan_to_num(abs(array.astype(float) - others[name]).max(), nan=np.inf))
+    return float(max(gaps))
+
+
+def _on_both(function: Any, argument: Any) -> list[Any]:
+    """`function(argument)` on each backend, in NumPy."""
+
+    def step(state: Any, constants: Any) -> tuple[Any, Any]:
+        return state, function(constants)
+
+    batch = tree_stack([argument])
+    return [load_backend(name).compile(step, (), batch, exact=True).run(1) for name in BACKENDS]
+
+
+def _train(job: Job, updates: int) -> Iterator[tuple[Progress, Metrics]]:
+    for backend in BACKENDS:
+        program = job.compile(backend, job.init(), exact=True)
+        metrics = program.run(updates)
+        yield program.state(), metrics
+
+
+def _random_bits(seed: int) -> Iterator[Check]:
+    drawn = _on_both(
+        lambda at: Noise(*at).named("parity").uniform(10_001), tuple(np.int32([seed, 7]))
+    )
+    yield Check("random bits", _difference(*drawn), 0)
+
+
+def _play(job: Job, population: Population, envs: int, steps: int, part: Any) -> list[Any]:
+    """Let a population's members play each other on both backends, and keep part of the record."""
+
+    def stream(members: Population) -> Stream:
+        return Stream(job.game, (Side(members, job.game.spec.num_seats),), envs)
+
+    def play(constants: Any) -> Any:
+        params, carry, seed = constants
+        noise = Noise(seed, seed * 0)
+        return part(stream(population.with_params(params)).collect(carry, steps, noise)[1])
+
+    carry = stream(population).init(np.float32)
+    return _on_both(play, (population.params, carry, np.int32(job.seeds[0])))
+
+
+def _game_steps(job: Job) -> Iterator[Check]:
+    players, steps = scripted_population(job.game, ["random"]), job.game.spec.max_steps + 5
+    played = _play(job, players, 16, steps, lambda rollout: rollout)
+    yield Check("game steps: integers and flags", _difference(*played, "iub"), 0)
+    yield Check("game steps: floats", _difference(*played, "f"), 1e-6)
+
+
+def _one_step(job: Job) -> Iterator[Check]:
+    """One update with a single gradient step. Adam's first moment then holds the gradient."""
+    if isinstance(job.algorithm, PPO):
+        job = replace(job, algorithm=replace(job.algorithm, update_epochs=1, num_minibatches=1))
+    states, metrics = zip(*_train(job, 1), strict=True)
+    gradients = [
+        {
+            name: x / (1 - ADAM_DECAYS[0])
+            for name, x in named_leaves(state)
+            if "first_moment" in name
+        }
+        for state in states
+    ]
+    yield Check("layers and losses, float32", _difference(*(m.diagnostics for m in metrics)), 1e-5)
+    yield Check("gradients, float32", _difference(*gradients), 1e-5)
+    yield Check("one optimiser step, float32", _difference(*states), 1e-5)
+
+
+def _lock_step(job: Job) -> Iterator[Check]:
+    job = replace(job, dtype="float64")
+    states, metrics = zip(*_train(job, LOCK_STEP_UPDATES), strict=True)
+    parted = metrics[0].tally.action_checksum != metrics[1].tally.action_checksum
+    weights = [{k: x for k, x in named_leaves(s) if x.dtype == np.float64} for s in states]
+    level = f"{LOCK_STEP_UPDATES} updates, float64"
+    yield Check(f"{level}: updates with other actions", float(parted.sum()), 0)
+    yield Check(f"{level}: weights", _difference(*weights), 1e-9)
+
+    agents = next(iter(job.outputs(states[0]).values()))[0].cast(np.float32)
+    odds = _play(job, agents, 16, 16, lambda rollout: rollout.tracks[0].probability)
+    yield Check("a trained agent's action probabilities", _difference(*odds), 1e-5)
+
+
+def _full_length(job: Job) -> Check:
+    """How far apart the backends' intervals for the final return are; 0 if they overlap."""
+    bounds = []
+    for _, metrics in _train(job, job.total_updates):
+        last = tree_index(metrics.tally, slice(-max(1, job.total_updates // 20), None))
+        bounds.append(interval((last.returns.sum(0) / last.episodes.sum(0))[:, None, None]))
+    gap = np.max(bounds, axis=0)[0] - np.min(bounds, axis=0)[1]
+    return Check("full length, 5 seeds: gap between intervals", float(np.maximum(gap, 0)), 0)

@@ -1,0 +1,95 @@
+"""What every task promises, on every array library."""
+
+import numpy as np
+import pytest
+import torch
+from pettingzoo.test import parallel_api_test, parallel_seed_test
+
+import aht_envs
+from aht.core.trees import named_leaves, tree_map
+from aht_envs import TASKS, UserError
+from support import LBF, assert_same, call
+
+each_task = pytest.mark.parametrize("task", list(TASKS))
+
+
+@each_task
+def test_libraries_agree_and_observations_stay_in_bounds(task, backend):
+    game, random = aht_envs.make(task), np.random.default_rng(0)
+    spec = game.spec
+    noise = random.random((16, spec.reset_noise), np.float32)
+    noise[:2] = [[0], [1 - 2**-24]]
+    state, ended = game.reset(noise), np.zeros(16, bool)
+    assert_same(call(backend, game.reset, noise), state)
+    for _ in range(spec.max_steps):
+        seen, legal = call("numpy", game.observe, state), call("numpy", game.legal, state)
+        assert_same(
+            (call(backend, game.observe, state), call(backend, game.legal, state)), (seen, legal)
+        )
+        assert ((spec.observation_low <= seen) & (seen <= spec.observation_high)).all()
+        assert legal.any(axis=-1).all()
+        actions = np.argmax(legal * random.random(legal.shape), axis=-1).astype(np.int32)
+        arguments = (state, actions, random.random((16, spec.step_noise), np.float32))
+        state, outcome = call("numpy", game.step, *arguments)
+        assert_same(call(backend, game.step, *arguments), (state, outcome))
+        assert not (outcome.terminated & outcome.truncated).any()
+        ended |= outcome.terminated | outcome.truncated
+    assert ended.all()
+
+
+@each_task
+def test_arrays_stay_on_their_device(task):
+    game = aht_envs.make(task)
+    state = game.reset(torch.empty(4, game.spec.reset_noise, device="meta"))
+    actions = torch.empty(4, game.spec.num_seats, dtype=torch.int32, device="meta")
+    made = (game.step(state, actions, None), game.observe(state), game.legal(state))
+    assert all(on_meta for _, on_meta in named_leaves(tree_map(lambda x: x.is_meta, made)))
+
+
+@each_task
+def test_pettingzoo_accepts_it(task):
+    parallel_api_test(aht_envs.parallel_env(task), num_cycles=150)
+    parallel_seed_test(lambda: aht_envs.parallel_env(task), num_cycles=50)
+    env = aht_envs.parallel_env(task)
+    assert env.reset(seed=0)[0]["agent_0"] in env.observation_space("agent_0")
+
+
+def test_names_ignore_case_and_dashes():
+    assert aht_envs.make("LBF-7x7-NoLevels") == aht_envs.make(LBF)
+
+
+def test_the_adapter_names_what_is_wrong():
+    env = aht_envs.parallel_env(LBF)
+    with pytest.raises(UserError, match="reset"):
+        env.step({"agent_0": 0, "agent_1": 0})
+    env.reset(seed=0)
+    with pytest.raises(UserError, match="agent_1 needs an action from 0 to 5, not 6"):
+        env.step({"agent_0": 0, "agent_1": 6})
+    start = {
+        "agent_pos": [[0, 0], [0, 1]],
+        "agent_level": [1, 1],
+        "food_pos": [[1, 1], [3, 3], [5, 5]],
+        "food_level": [2, 2, 2],
+    }
+    for change, cause in [
+        ({"agent_pos": [[0, 0], [0, 7]]}, "agent_pos"),
+        ({"food_level": [2, 2]}, "food_level"),
+        ({"agent_pos": [[0, 0], [1, 1]]}, "share a cell"),
+        ({"time": 0}, "needs"),
+    ]:
+        with pytest.raises(UserError, match=cause):
+            env.reset(options={"initial_state": start | change})
+
+
+@pytest.mark.parametrize(
+    ("task", "payoffs"),
+    [
+        ("levers", [[1, 0, 0], [0, 0.8, 0], [0, 0, 0.6]]),
+        ("sabotage", [[1, 0, -1], [0, 1, -1], [-1, -1, -1]]),
+    ],
+)
+def test_one_round_payoffs(task, payoffs):
+    game, actions = aht_envs.make(task), np.array(list(np.ndindex(3, 3)), np.int32)
+    _, outcome = game.step(game.reset(np.zeros((9, 0))), actions, None)
+    np.testing.assert_allclose(outcome.reward[:, 1].reshape(3, 3), payoffs, atol=1e-7)
+    assert outcome.terminated.all()
