@@ -29,10 +29,8 @@ def show_run(run: Run) -> None:
             rows = [(name, f"{score:.3f}") for name, score in scores["teammates"].items()]
             _table((f"{title} teammate", "Score"), rows)
             low, high = scores["interval"]
-            over = scores["interval_over"]
-            print(
-                f"{title} score {scores['score']:.3f}, 95% interval {low:.3f} to {high:.3f} over {over}"
-            )
+            spread = f"95% interval {low:.3f} to {high:.3f} over {scores['interval_over']}"
+            print(f"{title} score {scores['score']:.3f}, {spread}")
     report = run.path / "report.html"
     print(f"Report: {report}" if report.exists() else f"Saved in {run.path}")
 

@@ -31,17 +31,16 @@ class Decision(NamedTuple):
     memory: Any
 
 
-def observation_view(game: Game[Any], state: Any) -> Array:
-    return game.observe(state)
-
-
 class Agent(ABC):
     """A way of playing, apart from its parameters: a frozen dataclass of plain values."""
 
     kind: ClassVar[str]
     """The name under which `register_agent` files it, and saved agents refer to it."""
-    view: ClassVar[View] = staticmethod(observation_view)
-    """What it sees of a state, for every seat: [E, N, ...]."""
+
+    @staticmethod
+    def view(game: Game[Any], state: Any) -> Array:
+        """What it sees of a state, for every seat: [E, N, ...]. By default, the observation."""
+        return game.observe(state)
 
     @property
     @abstractmethod

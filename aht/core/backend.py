@@ -20,6 +20,13 @@ Step: TypeAlias = Callable[[Any, Any], tuple[Any, Any]]
 Loss: TypeAlias = Callable[[Params, Any], tuple[Array, Array]]
 
 
+class Adam(NamedTuple):
+    rate: Array
+    max_norm: Array
+    """The gradient is first scaled by min(1, max_norm / norm)."""
+    eps: float = 1e-5
+
+
 class Learner(NamedTuple):
     """One network's weights as a flat vector, with Adam's state."""
 
@@ -99,10 +106,11 @@ class Backend(Protocol):
         spread the rows over cores.
         """
 
-    def adam(
-        self, learner: Learner, gradient: Array, *, rate: Array, max_norm: Array, eps: float
-    ) -> Learner:
-        """Scale the gradient by min(1, max_norm / norm), then take a step. Consumes `learner`."""
+    def adam(self, learner: Learner, gradient: Array, settings: Adam, active: Array) -> Learner:
+        """Clip the gradient and take a step, or change nothing unless `active`.
+
+        Consumes `learner`.
+        """
 
 
 @cache
@@ -110,7 +118,7 @@ def load_backend(name: str) -> Backend:
     """Import a backend. Nothing else imports JAX or PyTorch, so a run pays for only one."""
     name = resolve("backend", name, BACKENDS)
     try:
-        return importlib.import_module(f"aht.backends.{name}")  # type: ignore[return-value]
+        return importlib.import_module(f"aht.backends.{name}")
     except ModuleNotFoundError as error:
         if error.name != "torch":
             raise

@@ -106,7 +106,8 @@ class Network(Agent):
         return params
 
     def _heads(self, features: int, gain: float) -> dict[str, Weight]:
-        sizes, layout = [features] + [self.hidden_size] * self.head_layers, {}
+        sizes = [features] + [self.hidden_size] * self.head_layers
+        layout: dict[str, Weight] = {}
         for head, outputs, last_gain in (("actor", self.num_actions, 0.01), ("critic", 1, 1.0)):
             for layer in range(self.head_layers):
                 layout |= dense_layer(f"{head}.{layer}", sizes[layer], sizes[layer + 1], gain)

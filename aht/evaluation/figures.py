@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from PIL.Image import Quantize
 
 from aht.core.trees import first_leaf, tree_index
 from aht_envs import Game
@@ -48,7 +49,8 @@ def animation(game: Game[Any], states: Any) -> str | None:
     if type(game) not in DRAWINGS:
         return None
     steps = len(first_leaf(states))
-    first, *rest = (DRAWINGS[type(game)](game, tree_index(states, step)) for step in range(steps))
+    frames = (DRAWINGS[type(game)](game, tree_index(states, step)) for step in range(steps))
+    first, *rest = (frame.quantize(method=Quantize.FASTOCTREE) for frame in frames)
     durations, picture = [FRAME_MS] * len(rest) + [LAST_FRAME_MS], io.BytesIO()
     first.save(picture, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
     return _data_uri("image/gif", picture)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from aht.core.agent import Inputs
 from aht.core.algorithm import Context
-from aht.core.backend import Learner, Params, backend_of
+from aht.core.backend import Adam, Learner, Params, backend_of
 from aht.core.networks import ACTIVATIONS, NETWORKS, Network
 from aht.core.noise import Noise
 from aht.core.trees import tree_index, tree_map, tree_reshape, tree_take
@@ -18,7 +18,6 @@ from aht_envs.arrays import Array, indices, namespace, pick
 from aht_envs.settings import setting
 
 STATISTICS = ("policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction")
-ADAM_EPS = 1e-5
 MAX_ROLLOUT = 2**24
 
 
@@ -145,7 +144,7 @@ class PPO:
                 (rows, samples.weight[rows] * signal, share),
             )
             learner = backend.adam(
-                learner, gradient, rate=rate, max_norm=self.max_grad_norm, eps=ADAM_EPS
+                learner, gradient, Adam(rate, self.max_grad_norm), xp.any(share > 0)
             )
             return learner, statistics
 
@@ -160,11 +159,9 @@ class PPO:
     def _rate(self, context: Context) -> Array:
         if not self.anneal_lr:
             return self.lr
-        xp, rate = namespace(self.lr), self.lr
-        done, total = (
-            xp.astype(n, rate.dtype) for n in (context.noise.update, context.total_updates)
-        )  # type: ignore[attr-defined]
-        return rate * (1 - done / total)
+        xp = namespace(context.total_updates)
+        done = xp.astype(context.noise.update, getattr(xp, context.dtype))
+        return self.lr * (1 - done / xp.astype(context.total_updates, done.dtype))
 
     def _minibatches(self, noise: Noise, sequences: int) -> Array:
         """The sequences of every gradient step, [epochs · minibatches, size]."""

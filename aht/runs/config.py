@@ -86,7 +86,8 @@ class RunConfig:
         name, cost = self.algorithm.name, self.algorithm.steps_per_update
         if self.total_updates == 0:
             raise UserError(
-                f"A budget of {self.steps:,} steps is too small for {name}: one update takes {cost:,}."
+                f"A budget of {self.steps:,} steps is too small for {name}: "
+                f"one update takes {cost:,}."
             )
         if self.total_updates > MAX_UPDATES:
             raise UserError(

@@ -19,7 +19,7 @@ TENSORBOARD_POINTS = 1000
 
 
 class Loggers:
-    """Calls each logger with each block's rows. One that raises is dropped, and training goes on."""
+    """Hands each block's rows to every logger. One that raises is dropped; training goes on."""
 
     def __init__(self, loggers: Iterable[Logger]) -> None:
         self._loggers = list(loggers)

@@ -1,6 +1,6 @@
 """Run the two backends in lock step and measure where they part."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -80,8 +80,9 @@ def _stand_ins(game: Game[Any]) -> Population:
     )
 
 
-def _difference(first: Any, second: Any, kinds: str = "fiub") -> float:
-    """The largest gap between two trees, over arrays of some dtype kinds. NaN counts as infinite."""
+def _difference(pair: Iterable[Any], kinds: str = "fiub") -> float:
+    """The largest gap between two trees' arrays of some dtype kinds. NaN counts as infinite."""
+    first, second = pair
     others, gaps = dict(named_leaves(second)), [0.0]
     for name, array in named_leaves(first):
         if array.dtype.kind in kinds and array.size:
@@ -108,9 +109,9 @@ def _train(job: Job, updates: int) -> Iterator[tuple[Progress, Metrics]]:
 
 def _random_bits(seed: int) -> Iterator[Check]:
     drawn = _on_both(
-        lambda at: Noise(*at).named("parity").uniform(10_001), tuple(np.int32([seed, 7]))
+        lambda at: Noise(*at).named("parity").uniform(10_001), tuple(np.array([seed, 7], np.int32))
     )
-    yield Check("random bits", _difference(*drawn), 0)
+    yield Check("random bits", _difference(drawn), 0)
 
 
 def _play(job: Job, population: Population, envs: int, steps: int, part: Any) -> list[Any]:
@@ -131,8 +132,8 @@ def _play(job: Job, population: Population, envs: int, steps: int, part: Any) ->
 def _game_steps(job: Job) -> Iterator[Check]:
     players, steps = scripted_population(job.game, ["random"]), job.game.spec.max_steps + 5
     played = _play(job, players, 16, steps, lambda rollout: rollout)
-    yield Check("game steps: integers and flags", _difference(*played, "iub"), 0)
-    yield Check("game steps: floats", _difference(*played, "f"), 1e-6)
+    yield Check("game steps: integers and flags", _difference(played, "iub"), 0)
+    yield Check("game steps: floats", _difference(played, "f"), 1e-6)
 
 
 def _one_step(job: Job) -> Iterator[Check]:
@@ -148,9 +149,9 @@ def _one_step(job: Job) -> Iterator[Check]:
         }
         for state in states
     ]
-    yield Check("layers and losses, float32", _difference(*(m.diagnostics for m in metrics)), 1e-5)
-    yield Check("gradients, float32", _difference(*gradients), 1e-5)
-    yield Check("one optimiser step, float32", _difference(*states), 1e-5)
+    yield Check("layers and losses, float32", _difference(m.diagnostics for m in metrics), 1e-5)
+    yield Check("gradients, float32", _difference(gradients), 1e-5)
+    yield Check("one optimiser step, float32", _difference(states), 1e-5)
 
 
 def _lock_step(job: Job) -> Iterator[Check]:
@@ -159,12 +160,12 @@ def _lock_step(job: Job) -> Iterator[Check]:
     parted = metrics[0].tally.action_checksum != metrics[1].tally.action_checksum
     weights = [{k: x for k, x in named_leaves(s) if x.dtype == np.float64} for s in states]
     level = f"{LOCK_STEP_UPDATES} updates, float64"
-    yield Check(f"{level}: updates with other actions", float(parted.sum()), 0)
-    yield Check(f"{level}: weights", _difference(*weights), 1e-9)
+    yield Check(f"{level}: actions", float(parted.sum()), 0)
+    yield Check(f"{level}: weights", _difference(weights), 1e-9)
 
     agents = next(iter(job.outputs(states[0]).values()))[0].cast(np.float32)
     odds = _play(job, agents, 16, 16, lambda rollout: rollout.tracks[0].probability)
-    yield Check("a trained agent's action probabilities", _difference(*odds), 1e-5)
+    yield Check("a trained agent's probabilities", _difference(odds), 1e-5)
 
 
 def _full_length(job: Job) -> Check:
@@ -174,4 +175,4 @@ def _full_length(job: Job) -> Check:
         last = tree_index(metrics.tally, slice(-max(1, job.total_updates // 20), None))
         bounds.append(interval((last.returns.sum(0) / last.episodes.sum(0))[:, None, None]))
     gap = np.max(bounds, axis=0)[0] - np.min(bounds, axis=0)[1]
-    return Check("full length, 5 seeds: gap between intervals", float(np.maximum(gap, 0)), 0)
+    return Check("full length: gap between intervals", float(np.maximum(gap, 0)), 0)

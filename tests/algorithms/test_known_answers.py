@@ -40,7 +40,8 @@ def test_ippo_finds_the_best_lever_on_torch():
 
 @pytest.mark.parametrize(("network", "low", "high"), [("gru", 0.9, 1), ("mlp", 0, 0.6)])
 def test_recall_needs_memory(network, low, high):
-    ippo = IPPO(network=network, num_envs=64, num_steps=7, lr=3e-3)
+    # With little entropy, both seats settle on one constant answer before memory is of use.
+    ippo = IPPO(network=network, num_envs=64, num_steps=7, lr=3e-3, ent_coef=0.1)
     returns = final_returns(train(make_job(ippo, "recall", 200, range(4)))[1], last=10)
     assert ((low <= returns) & (returns <= high)).all(), returns
 
@@ -85,7 +86,7 @@ def test_fcp_by_return_keeps_the_checkpoint_nearest_half_the_final_return():
     job = make_job(FCP(population_size=1, num_checkpoints=5, by_return=True), "levers", 4)
     state = job.init()
     state.state.checkpoints.returns[:] = [0, 0.1, 0.3, 0.45, 0.8]
-    state.state.checkpoints.weights[:] = np.arange(5)[:, None]
+    state.state.checkpoints.weights[:] = np.arange(5)[:, None, None]
     (bank,) = job.outputs(state)["population"][0].banks
     assert bank.params["critic.out.bias"].ravel().tolist() == [0, 3, 4]
 

@@ -8,7 +8,7 @@ from flax import linen as nn
 
 from aht.algorithms import FCP, IPPO
 from aht.core.agent import Inputs
-from aht.core.backend import Learner, load_backend
+from aht.core.backend import Adam, Learner, load_backend
 from aht.core.networks import GRU, MLP
 from aht.core.trees import tree_index, tree_map
 from support import LBF, assert_same, call, call_compiled, make_job, train
@@ -50,7 +50,7 @@ def test_gru_and_its_gradient_equal_flax(backend):
 
     gradient, (total,) = call(backend, our_gradient, params, start)
     expected, by_name = jax.jit(jax.value_and_grad(flax_loss))(params)
-    assert total == pytest.approx(expected, abs=1e-5)
+    assert total == pytest.approx(float(expected), abs=1e-5)
     np.testing.assert_allclose(
         gradient, np.concatenate([by_name[k].ravel() for k in params]), atol=1e-5
     )
@@ -64,9 +64,8 @@ def test_adam_equals_a_plain_optax_chain(backend):
     def steps(constants):
         learner, gradients, rate = constants
         for gradient in gradients:
-            learner = load_backend(backend).adam(
-                learner, gradient, rate=rate, max_norm=1.0, eps=1e-5
-            )
+            for active in (rate > 0, rate < 0):  # A step without samples must change nothing.
+                learner = load_backend(backend).adam(learner, gradient, Adam(rate, 1.0), active)
         return learner
 
     ours = call_compiled(backend, steps, (Learner.fresh(weights), gradients, np.array(0.01)))

@@ -42,7 +42,7 @@ def test_the_result_follows_from_the_raw_returns_and_counted_steps(run):
 
 
 def test_each_seed_has_its_own_teammates_and_its_own_start(run):
-    kernels = [np.array(p.policy(0).params["actor.out.kernel"]) for p in run.populations]
+    kernels = [p.policy(0).params["actor.out.kernel"].numpy() for p in run.populations]
     assert run.populations[0].names == tuple(
         f"run{r}_checkpoint{c}" for r in (0, 1) for c in (0, 1)
     )
@@ -115,7 +115,8 @@ def test_every_preset_is_valid(algo, preset):
 @pytest.mark.parametrize(("backend", "absent"), [("jax", "torch"), ("torch", "jax")])
 def test_a_run_never_imports_the_other_backend(backend, absent, tmp_path):
     words = ["run", f"task={LBF}", "preset=smoke", "steps=2000", f"backend={backend}", "episodes=2"]
-    script = f"import sys; from aht.cli.main import main; print(main({words}), {absent!r} in sys.modules)"
+    script = "import sys; from aht.cli.main import main\n"
+    script += f"print(main({words}), {absent!r} in sys.modules)"
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
     )

@@ -44,9 +44,9 @@ def failed_levels(algo="ippo"):
 def test_the_command_reports_a_clip_that_is_off_by_a_millionth(monkeypatch, capsys):
     adam = reference.adam
 
-    def clipped_as_torch_does(learner, gradient, *, max_norm, **rest):
-        gradient = gradient * torch.clamp(max_norm / (gradient.norm() + 1e-6), max=1.0)
-        return adam(learner, gradient, max_norm=max_norm * 1e9, **rest)
+    def clipped_as_torch_does(learner, gradient, settings, active):
+        gradient = gradient * torch.clamp(settings.max_norm / (gradient.norm() + 1e-6), max=1.0)
+        return adam(learner, gradient, settings._replace(max_norm=1e9), active)
 
     words = ["parity", "algo=ippo", f"task={LBF}"]
     assert main(words) == 0
@@ -62,7 +62,7 @@ def test_a_fault_in_the_random_words_is_found(monkeypatch):
     monkeypatch.setattr(reference, "random_words", lambda *a: words(*a) ^ 2**30)
     found = failed_levels()
     assert found[0] == "random bits"
-    assert any("other actions" in level for level in found)
+    assert any("actions" in level for level in found)
 
 
 def test_a_fault_in_a_layer_is_found(monkeypatch):

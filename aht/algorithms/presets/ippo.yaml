@@ -3,6 +3,7 @@ tuned:
   lbf_12x12: &large {steps: 6_000_000, num_envs: 128, num_steps: 32, lr: 2.0e-3, gamma: 0.95,
                      gae_lambda: 0.9}
   lbf_12x12_nolevels: *large
+  recall: {network: gru, num_steps: 8, lr: 3.0e-3, ent_coef: 0.1}
 
 smoke:
   default: {steps: 5_120, num_envs: 8, num_steps: 32, num_minibatches: 2}

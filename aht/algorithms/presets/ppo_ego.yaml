@@ -1,5 +1,9 @@
 tuned:
   default: {steps: 6_000_000, num_envs: 128, num_steps: 32, lr: 2.0e-3, gamma: 0.97, ent_coef: 0.05}
+  levers: &small {steps: 200_000, num_envs: 48, num_steps: 16, lr: 3.0e-3, ent_coef: 0.01}
+  sabotage: *small
+  recall: *small
+  cue: *small
 
 smoke:
   default: {steps: 5_120, num_envs: 8, num_steps: 32, num_minibatches: 2}

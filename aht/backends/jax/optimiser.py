@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import optax
 
 from aht.backends.jax.program import HELPERS
-from aht.core.backend import ADAM_DECAYS, Learner, Loss, Params
+from aht.core.backend import ADAM_DECAYS, Adam, Learner, Loss, Params
 from aht.core.trees import first_leaf, tree_index, tree_reshape
 
 
@@ -25,10 +25,9 @@ def gradient(loss: Loss, params: Params, rows: Any) -> tuple[jax.Array, jax.Arra
     return total[:size], total[size:]
 
 
-def adam(
-    learner: Learner, gradient: jax.Array, *, rate: jax.Array, max_norm: jax.Array, eps: float
-) -> Learner:
-    clipped, _ = optax.clip_by_global_norm(max_norm).update(gradient, optax.EmptyState())
+def adam(learner: Learner, gradient: jax.Array, settings: Adam, active: jax.Array) -> Learner:
+    clipped, _ = optax.clip_by_global_norm(settings.max_norm).update(gradient, optax.EmptyState())
     state = optax.ScaleByAdamState(learner.steps, learner.first_moment, learner.second_moment)
-    direction, state = optax.scale_by_adam(*ADAM_DECAYS, eps).update(clipped, state)
-    return Learner(learner.weights - rate * direction, state.mu, state.nu, state.count)
+    direction, state = optax.scale_by_adam(*ADAM_DECAYS, settings.eps).update(clipped, state)
+    stepped = Learner(learner.weights - settings.rate * direction, state.mu, state.nu, state.count)
+    return optax.tree.where(active, stepped, learner)

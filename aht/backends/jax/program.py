@@ -20,12 +20,12 @@ MAX_HELPERS = 2
 """CPU cores that may share one seed's minibatches. More have not been measured."""
 MIN_SHARED_BATCH = 1024
 MAX_QUEUED = 4
-"""Steps queued ahead. With a full queue (32), XLA's CPU threads block on it and helpers deadlock."""
+"""Steps queued ahead. XLA's CPU threads block on a full queue, which deadlocks helpers."""
 
 
 def configure(*, cache: bool) -> None:
     """One CPU device per core, and a cache of compiled programs. The user's own choices stand."""
-    if jax.config.jax_num_cpu_devices < 0:
+    if jax.config.values["jax_num_cpu_devices"] < 0:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         try:
             jax.config.update("jax_num_cpu_devices", cores)
@@ -33,7 +33,7 @@ def configure(*, cache: bool) -> None:
             raise UserError("Call aht.configure() before JAX computes anything.") from None
     if not cache:
         jax.config.update("jax_enable_compilation_cache", False)
-    elif jax.config.jax_compilation_cache_dir is None:
+    elif jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(user_cache_path("aht") / "jax"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
 

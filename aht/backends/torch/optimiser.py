@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch.optim.adam import adam as adam_in_place
 
-from aht.core.backend import ADAM_DECAYS, Learner, Loss, Params
+from aht.core.backend import ADAM_DECAYS, Adam, Learner, Loss, Params
 
 
 def gradient(loss: Loss, params: Params, rows: Any) -> tuple[torch.Tensor, torch.Tensor]:
@@ -16,16 +16,13 @@ def gradient(loss: Loss, params: Params, rows: Any) -> tuple[torch.Tensor, torch
     return torch.cat([part.flatten() for part in parts]), statistics.detach()
 
 
-def adam(
-    learner: Learner,
-    gradient: torch.Tensor,
-    *,
-    rate: torch.Tensor,
-    max_norm: torch.Tensor,
-    eps: float,
-) -> Learner:
+def adam(learner: Learner, gradient: torch.Tensor, settings: Adam, active: torch.Tensor) -> Learner:
+    if not active:
+        return learner
     # clip_grad_norm_ adds 1e-6 to the norm, which is enough to part the backends.
-    clipped = gradient * torch.clamp(max_norm / torch.linalg.vector_norm(gradient), max=1.0)
+    clipped = gradient * torch.clamp(
+        settings.max_norm / torch.linalg.vector_norm(gradient), max=1.0
+    )
     adam_in_place(
         [learner.weights],
         [clipped],
@@ -37,9 +34,9 @@ def adam(
         amsgrad=False,
         beta1=ADAM_DECAYS[0],
         beta2=ADAM_DECAYS[1],
-        lr=float(rate),
+        lr=float(settings.rate),
         weight_decay=0.0,
-        eps=eps,
+        eps=settings.eps,
         maximize=False,
     )
     return learner._replace(steps=learner.steps + 1)
