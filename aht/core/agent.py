@@ -11,7 +11,7 @@ from aht_envs import Game
 from aht_envs.arrays import Array, argmax, namespace
 from aht_envs.names import Registry
 
-View: TypeAlias = Callable[[Game[Any], Any], Array]
+View: TypeAlias = Callable[[Game[Any], Any], Any]
 
 
 class Inputs(NamedTuple):
@@ -38,8 +38,8 @@ class Agent(ABC):
     """The name under which `register_agent` files it, and saved agents refer to it."""
 
     @staticmethod
-    def view(game: Game[Any], state: Any) -> Array:
-        """What it sees of a state, for every seat: [E, N, ...]. By default, the observation."""
+    def view(game: Game[Any], state: Any) -> Any:
+        """What each seat sees: [E, N, ...], or a named tuple of such. By default, the observation."""
         return game.observe(state)
 
     @property

@@ -10,7 +10,6 @@ from PIL.Image import Quantize
 
 from aht.core.trees import first_leaf, tree_index
 from aht_envs import Game
-from aht_envs.drawings import DRAWINGS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,12 +43,10 @@ def learning_curves(stages: Mapping[str, Curves]) -> str:
     return _data_uri("image/svg+xml", picture)
 
 
-def animation(game: Game[Any], states: Any) -> str | None:
-    """A GIF of one episode's states [step, ...], if the game has a drawing."""
-    if type(game) not in DRAWINGS:
-        return None
+def animation(game: Game[Any], states: Any) -> str:
+    """A GIF of one episode's states [step, ...]."""
     steps = len(first_leaf(states))
-    frames = (DRAWINGS[type(game)](game, tree_index(states, step)) for step in range(steps))
+    frames = (game.draw(tree_index(states, step)) for step in range(steps))
     first, *rest = (frame.quantize(method=Quantize.FASTOCTREE) for frame in frames)
     durations, picture = [FRAME_MS] * len(rest) + [LAST_FRAME_MS], io.BytesIO()
     first.save(picture, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)

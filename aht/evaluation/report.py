@@ -30,6 +30,6 @@ def render_report(
         settings=yaml.safe_dump(dict(config), sort_keys=False),
         result=result,
         curves=learning_curves(curves),
-        animations={name: gif for name, film in films.items() if (gif := animation(game, film))},
+        animations={name: animation(game, film) for name, film in films.items()},
         ego_seat=evaluation.seats(game)[0],
     )

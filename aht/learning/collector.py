@@ -119,7 +119,7 @@ class Stream:
         xp, seats = namespace(start), self.game.spec.num_seats
         others = [xp.roll(table.actions, -k, axis=1) for k in range(1, seats)]
         everyone = Inputs(
-            observation=_rotate(view(self.game, table.state), table.seat),
+            observation=tree_map(partial(_rotate, by=table.seat), view(self.game, table.state)),
             legal=_rotate(self.game.legal(table.state), table.seat),
             start=xp.stack([start] * seats, axis=1),
             previous_action=table.actions,

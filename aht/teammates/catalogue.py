@@ -1,17 +1,28 @@
 """Which scripted teammates a game has, and which of them are held out."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from aht.core.population import Policy, Population
-from aht.teammates import lbf, simple
+from aht.teammates import lbf, simple, toys
 from aht_envs import Game, UserError
 from aht_envs.lbf import Foraging
 from aht_envs.names import resolve
 from aht_envs.toys import Toy
 
 SPLITS = ("test", "validation")
-LBF_BEST_RETURN = 0.5
+
+
+class Roster(Protocol):
+    """A module with the scripted teammates of one kind of game."""
+
+    def scripted(self, game: Any) -> dict[str, Policy]: ...
+
+    def held_out(self, game: Any) -> dict[str, dict[str, float]]:
+        """By split, the best known return with each held-out teammate."""
+
+
+ROSTERS: dict[type, Roster] = {Foraging: lbf, Toy: toys}
 
 
 class HeldOut(NamedTuple):
@@ -21,14 +32,15 @@ class HeldOut(NamedTuple):
     bounds: dict[str, float]
 
 
+def _rosters(game: Game[Any]) -> list[Roster]:
+    return [roster for kind, roster in ROSTERS.items() if isinstance(game, kind)]
+
+
 def scripted(game: Game[Any]) -> dict[str, Policy]:
     """Every scripted teammate of a game, by name."""
-    actions = game.spec.num_actions
-    team = {"random": simple.uniform(actions)}
-    if isinstance(game, Foraging):
-        team |= lbf.scripted(game)
-    if isinstance(game, Toy):
-        team |= {f"always_{action}": simple.always(action, actions) for action in range(actions)}
+    team = {"random": simple.uniform(game.spec.num_actions)}
+    for roster in _rosters(game):
+        team |= roster.scripted(game)
     return team
 
 
@@ -38,17 +50,16 @@ def scripted_population(game: Game[Any], names: Iterable[str]) -> Population:
     return Population.join([Population.of(*team[name], name) for name in known], "scripted")
 
 
+def bounds(game: Game[Any], split: str) -> dict[str, float]:
+    """The teammates held out for `test` scores or for `validation`, with their bounds."""
+    return {k: v for r in _rosters(game) for k, v in r.held_out(game).get(split, {}).items()}
+
+
 def held_out_splits(game: Game[Any]) -> dict[str, str]:
-    """Whether each held-out teammate is for `test` scores or for `validation` while tuning."""
-    if not isinstance(game, Foraging):
-        return {}
-    return dict.fromkeys(lbf.scripted(game), "test") | dict.fromkeys(
-        lbf.validation_names(game), "validation"
-    )
+    return {name: split for split in SPLITS for name in bounds(game, split)}
 
 
 def held_out(game: Game[Any], split: str) -> HeldOut:
-    names = [name for name, its_split in held_out_splits(game).items() if its_split == split]
-    if not names:
+    if not (known := bounds(game, split)):
         raise UserError(f"This task has no held-out {split} teammates.")
-    return HeldOut(scripted_population(game, names), dict.fromkeys(names, LBF_BEST_RETURN))
+    return HeldOut(scripted_population(game, known), known)

@@ -14,6 +14,7 @@ from aht.core.population import Policy
 from aht_envs.arrays import Array, argmax, indices, namespace, pick, select
 from aht_envs.lbf.rules import LOAD, NO_OP, Foraging, displacement, distance
 
+BEST_RETURN = 0.5
 _FAR = 10_000
 
 
@@ -175,7 +176,12 @@ def scripted(game: Foraging) -> dict[str, Policy]:
     return team
 
 
-def validation_names(game: Foraging) -> list[str]:
-    """The foragers left out of the benchmark's test set."""
+def held_out(game: Foraging) -> dict[str, dict[str, float]]:
+    """By split, each teammate's bound. The benchmark's test set leaves the rest for validation."""
     by_level = [] if game.mixed_levels else ["greedy_lowest_level", "greedy_highest_level"]
-    return ["greedy_closest_self", "greedy_closest_avg", *by_level]
+    validation = ["greedy_closest_self", "greedy_closest_avg", *by_level]
+    test = [name for name in scripted(game) if name not in validation]
+    return {
+        "test": dict.fromkeys(test, BEST_RETURN),
+        "validation": dict.fromkeys(validation, BEST_RETURN),
+    }

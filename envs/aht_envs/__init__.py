@@ -3,13 +3,13 @@
 from typing import TYPE_CHECKING, Any
 
 from aht_envs.errors import UserError
-from aht_envs.game import Game, Outcome, Spec
+from aht_envs.game import Game, Outcome, Spec, TurnBasedGame
 from aht_envs.tasks import TASKS, make
 
 if TYPE_CHECKING:
     from aht_envs.parallel import ParallelGame
 
-__all__ = ["TASKS", "Game", "Outcome", "Spec", "UserError", "make", "parallel_env"]
+__all__ = ["TASKS", "Game", "Outcome", "Spec", "TurnBasedGame", "UserError", "make", "parallel_env"]
 
 
 def parallel_env(task: str, **options: Any) -> "ParallelGame":

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
+from PIL import Image, ImageDraw, ImageFont
 
 from aht_envs.arrays import Array, constant, namespace
 from aht_envs.errors import UserError
@@ -20,6 +21,7 @@ class Spec(NamedTuple):
     observation_low: np.ndarray
     """The least value of each entry. It also gives the observation's length and dtype."""
     observation_high: np.ndarray
+    """Where the two bounds are equal the entry is constant, and networks skip the work for it."""
     max_steps: int
     """Every episode has ended after this many steps."""
     reset_noise: int = 0
@@ -84,3 +86,22 @@ class Game(ABC, Generic[State]):
     def start_from(self, arrays: Mapping[str, np.ndarray]) -> State:
         """First states given as named NumPy arrays [E, ...]."""
         raise UserError(f"{type(self).__name__} cannot start from a given state.")
+
+    def text(self, state: State) -> str:
+        """One env's NumPy state, without its batch axis, for a person to read."""
+        fields = state._asdict()  # type: ignore[attr-defined]
+        return "\n".join(f"{name}: {value}" for name, value in fields.items())
+
+    def draw(self, state: State) -> Image.Image:
+        """A picture of the same, of one size for all states. By default, it shows `text`."""
+        image = Image.new("RGB", (336, 336), "white")
+        ImageDraw.Draw(image).text((12, 12), self.text(state), "black", ImageFont.load_default(16))
+        return image
+
+
+class TurnBasedGame(Game[State]):
+    """One seat moves at a time. The others may only wait, and what they submit is ignored."""
+
+    @abstractmethod
+    def mover(self, state: State) -> Array:
+        """The seat whose turn it is, [E] int32."""

@@ -57,7 +57,7 @@ def refusal(words, capsys):
         (f"{EGO} teammates=random algo.seat=2", "seat must be below 2"),
         (f"{TRAIN} teammates=random", "ippo takes no `teammates`"),
         (f"run task={LBF} teammates=seq_agent_col", "not held out"),
-        ("run task=levers", "no held-out test teammates"),
+        ("run task=levers split=validation", "no held-out validation teammates"),
         ("train algo=ippo task=cue preset=paper", "no settings for ippo on cue"),
         ("train algo=ippo", "`task` is missing"),
         (f"{TRAIN} seeds=0", "seeds must be at least 1"),

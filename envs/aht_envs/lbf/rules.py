@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from PIL.Image import Image
 
 from aht_envs.arrays import (
     Array,
@@ -20,6 +21,7 @@ from aht_envs.arrays import (
 )
 from aht_envs.errors import UserError
 from aht_envs.game import Game, Outcome, Spec
+from aht_envs.lbf import drawing
 from aht_envs.settings import setting
 
 NO_OP, UP, DOWN, LEFT, RIGHT, LOAD = range(6)
@@ -147,6 +149,12 @@ class Foraging(Game[ForagingState]):
         return ForagingState(
             **given, eaten=np.zeros((envs, foods), bool), time=np.zeros(envs, np.int32)
         )
+
+    def text(self, state: ForagingState) -> str:
+        return drawing.text(self, state)
+
+    def draw(self, state: ForagingState) -> Image:
+        return drawing.draw(self, state)
 
     def _is_free(self, state: ForagingState, cells: Array) -> Array:
         """Whether each agent could stand on each of its cells [E, 2, K, 2]."""

@@ -1,0 +1,4 @@
+"""The colour of each seat, in every drawing."""
+
+SEAT_COLOUR_NAMES = ("blue", "orange", "purple", "teal", "pink")
+SEAT_COLOURS = ("#2563eb", "#ea580c", "#7c3aed", "#0d9488", "#db2777")
