@@ -39,7 +39,7 @@ class Agent(ABC):
 
     @staticmethod
     def view(game: Game[Any], state: Any) -> Any:
-        """What each seat sees: [E, N, ...], or a named tuple of such. By default, the observation."""
+        """What each seat sees, as arrays [E, N, ...]. By default, the observation."""
         return game.observe(state)
 
     @property
