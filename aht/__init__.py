@@ -1,13 +1,16 @@
 """Ad hoc teamwork: generate teammates, train an ego agent, evaluate it with strangers."""
 
-from aht.core.agent import Agent, Decision, Inputs
+from aht.core.agent import Agent, Decision, Inputs, register_agent, sample
 from aht.core.algorithm import Algorithm
 from aht.core.backend import Backend
 from aht.core.population import Policy, Population
-from aht.runs.api import configure, load, resume, run, train
+from aht.runs.api import configure, gym_env, gym_vector_env, load, resume, run, train
 from aht.runs.api import evaluate as eval
 from aht.runs.bench import bench
+from aht.runs.contract import check
+from aht.runs.extend import load_installed_plugins, register_task, register_teammate
 from aht.runs.listing import listing as list
+from aht.runs.matches import render, score
 from aht.runs.parity import parity
 from aht.runs.run import Run
 from aht_envs import UserError
@@ -23,12 +26,23 @@ __all__ = [
     "Run",
     "UserError",
     "bench",
+    "check",
     "configure",
     "eval",
+    "gym_env",
+    "gym_vector_env",
     "list",
     "load",
     "parity",
+    "register_agent",
+    "register_task",
+    "register_teammate",
+    "render",
     "resume",
     "run",
+    "sample",
+    "score",
     "train",
 ]
+
+load_installed_plugins()  # Last, because plugins use the names above.

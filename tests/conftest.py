@@ -7,6 +7,7 @@ import pytest
 import torch
 from hypothesis import settings
 
+import support  # noqa: F401  (notes which tasks are shipped)
 from aht.core.backend import BACKENDS
 
 # Two devices on any machine, so that sharding is always exercised.

@@ -14,6 +14,7 @@ from aht.evaluation.heldout import meet
 from aht.runs.job import Job
 from aht.teammates.catalogue import scripted_population
 
+SHIPPED_TASKS = list(aht_envs.TASKS)  # Before any test registers its own.
 LBF = "lbf_7x7_nolevels"
 LBF_TASKS = [LBF, "lbf_7x7_levels", "lbf_12x12", "lbf_12x12_nolevels"]
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import aht
 from aht.cli import output, overrides
 from aht.core.backend import BACKENDS
+from aht.runs.extend import load_plugin
 from aht.runs.folder import RunFolder
 from aht.runs.parity import Parity
 from aht_envs.names import canonical, resolve
@@ -28,6 +29,9 @@ COMMANDS = {
     "train": Command(aht.train, output.show_run, "algo=ippo task=lbf_12x12 seeds=8 algo.lr=1e-3"),
     "resume": Command(aht.resume, output.show_run, "DIR", "path"),
     "eval": Command(aht.eval, output.show_run, "DIR split=validation", "path"),
+    "score": Command(aht.score, output.show_scores, "ego=greedy_closest_avg task=lbf_12x12"),
+    "render": Command(aht.render, print, "task=cramped_room 'agents=[DIR,random]' out=play.gif"),
+    "check": Command(aht.check, print, "--plugin my_game.py task=my_game"),
     "parity": Command(aht.parity, output.show_parity, "algo=ippo task=lbf_7x7_nolevels"),
     "list": Command(aht.list, output.show_listing, "ippo", "name"),
     "bench": Command(aht.bench, output.show_timings, "workload=ippo_lbf7 'seeds=[1,8]'"),
@@ -40,8 +44,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if not argv[0].startswith("-"):
             argv[0] = resolve("command", argv[0], COMMANDS)
-        parsed = _parser().parse_args(argv)
-        return _execute(parsed.command, parsed.words)
+        parsed, more_words = _parser().parse_known_args(argv)
+        for plugin in parsed.plugin:
+            load_plugin(plugin)
+        return _execute(parsed.command, parsed.words + more_words)
     except (aht.UserError, OSError) as error:
         print(f"aht: {error}", file=sys.stderr)
         return 2 if isinstance(error, aht.UserError) else 1
@@ -85,11 +91,15 @@ def _parser() -> argparse.ArgumentParser:
             f"\n  {key}" + (" (required)" if default is overrides.REQUIRED else f"={default}")
             for key, default in overrides.keys(command.function).items()
         )
-        commands.add_parser(
+        subparser = commands.add_parser(
             name,
             help=summary,
             description=summary,
             epilog=f"keys:{keys}\n\nexample:\n  aht {name} {command.example}",
             formatter_class=argparse.RawDescriptionHelpFormatter,
-        ).add_argument("words", nargs="*", metavar="key=value")
+        )
+        subparser.add_argument("words", nargs="*", metavar="key=value")
+        subparser.add_argument(
+            "--plugin", action="append", default=[], help="a .py file or module to import first"
+        )
     return parser

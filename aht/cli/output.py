@@ -1,11 +1,13 @@
 """What each command prints."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from aht.evaluation.scores import TITLES
 from aht.runs.bench import Timing
 from aht.runs.listing import Listing
 from aht.runs.parity import Parity
@@ -24,15 +26,20 @@ def show_run(run: Run) -> None:
     result = run.result
     returns = ", ".join("none" if r is None else f"{r:.4g}" for r in result["final_return"])
     print(f"Final training return by seed: {returns} ({result['env_steps']:,} steps each)")
-    for key, title in (("validation", "Validation"), ("heldout", "Held-out")):
-        if scores := result.get(key):
-            rows = [(name, f"{score:.3f}") for name, score in scores["teammates"].items()]
-            _table((f"{title} teammate", "Score"), rows)
-            low, high = scores["interval"]
-            spread = f"95% interval {low:.3f} to {high:.3f} over {scores['interval_over']}"
-            print(f"{title} score {scores['score']:.3f}, {spread}")
+    for key, title in TITLES.items():
+        if key in result:
+            show_scores(result[key], title)
     report = run.path / "report.html"
     print(f"Report: {report}" if report.exists() else f"Saved in {run.path}")
+
+
+def show_scores(scores: dict[str, Any], title: str | None = None) -> None:
+    rows = [(name, f"{score:.3f}") for name, score in scores["teammates"].items()]
+    _table(("Teammate", "Score" if scores["bounds"] else "Return"), rows)
+    title = title or ("Score" if scores["bounds"] else TITLES["unnormalised"])
+    low, high = scores["interval"]
+    spread = f"95% interval {low:.3f} to {high:.3f} over {scores['interval_over']}"
+    print(f"{title} {scores['score']:.3f}, {spread}")
 
 
 def show_parity(parity: Parity) -> None:

@@ -36,6 +36,8 @@ class Agent(ABC):
 
     kind: ClassVar[str]
     """The name under which `register_agent` files it, and saved agents refer to it."""
+    on_host: ClassVar[bool] = False
+    """Whether it calls back into Python, which rules out vectorising or repeating it."""
 
     @staticmethod
     def view(game: Game[Any], state: Any) -> Any:

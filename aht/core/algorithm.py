@@ -54,6 +54,8 @@ class Algorithm(ABC, Generic[State]):
     needs_teammates: ClassVar[bool] = False
     trains_ego: ClassVar[bool] = True
     """Whether `outputs` has an "agent"."""
+    num_steps: int
+    """The steps that each env plays in one update."""
 
     @property
     @abstractmethod

@@ -81,6 +81,12 @@ class Backend(Protocol):
     def map(self, function: Callable[[Any], Any], jobs: Any) -> Any:
         """Run independent jobs, stacked along the leading axis. They may take gradient steps."""
 
+    def jit(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Compile a function of this backend's arrays, for one seed on one device."""
+
+    def on_host(self, function: Callable[..., Any], like: Any, *arguments: Any) -> Any:
+        """Call Python code on NumPy trees. Its result has the shapes and dtypes of `like`."""
+
     def random_words(self, key: tuple[Array, Array], counter: Array, blocks: int) -> Array:
         """`aht.core.noise.threefry` of (counter, 0…blocks−1): int32 [2 · blocks]."""
 

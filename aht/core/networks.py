@@ -11,7 +11,7 @@ import numpy as np
 from aht.core.agent import Agent, Decision, Inputs, register_agent, sample
 from aht.core.backend import Params, backend_of
 from aht.core.trees import tree_index
-from aht_envs.arrays import Array, argmax, namespace, one_hot
+from aht_envs.arrays import Array, argmax, constant, namespace, one_hot
 from aht_envs.names import Registry
 
 ACTIVATIONS = ("tanh", "relu")
@@ -43,10 +43,6 @@ def dense_layer(name: str, inputs: int, outputs: int, gain: float) -> dict[str, 
     return {f"{name}.kernel": Weight((inputs, outputs), gain), f"{name}.bias": Weight((outputs,))}
 
 
-def dense(params: Params, name: str, x: Array) -> Array:
-    return backend_of(x).dense(x, params[f"{name}.kernel"], params[f"{name}.bias"])
-
-
 @dataclass(frozen=True)
 class Network(Agent):
     """An encoder with an actor head and a critic head. Sequences are [T, B, ...]."""
@@ -57,6 +53,8 @@ class Network(Agent):
     activation: str = "tanh"
     greedy: bool = False
     """Whether it plays its likeliest action instead of sampling."""
+    fixed_inputs: tuple[tuple[int, float], ...] = ()
+    """(index, value) of the observation's entries that the rules keep constant."""
 
     recurrent: ClassVar[bool]
     head_layers: ClassVar[int]
@@ -91,6 +89,13 @@ class Network(Agent):
             policy = xp.astype(one_hot(argmax(policy), self.num_actions), policy.dtype)
         return Decision(sample(policy, noise), policy, memory)
 
+    def compact(self, inputs: Inputs) -> Inputs:
+        """Drop the fixed entries of the observation, if that has not been done."""
+        seen = inputs.observation
+        if seen.shape[-1] == len(self._varying):
+            return inputs
+        return inputs._replace(observation=seen[..., constant(self._varying, seen)])
+
     def initial_weights(self, random: np.random.Generator, dtype: Any) -> np.ndarray:
         """The flat vector that training starts from."""
         parts = [weight.initial(random).ravel() for weight in self.layout.values()]
@@ -117,14 +122,24 @@ class Network(Agent):
     def _head(self, params: Params, head: str, x: Array) -> Array:
         for layer in range(self.head_layers):
             x = self._hidden(params, f"{head}.{layer}", x)
-        return dense(params, f"{head}.out", x)
+        return backend_of(x).dense(x, params[f"{head}.out.kernel"], params[f"{head}.out.bias"])
 
     def _hidden(self, params: Params, name: str, x: Array) -> Array:
-        return backend_of(x).activation(self.activation, dense(params, name, x))
+        backend, kernel, bias = backend_of(x), params[f"{name}.kernel"], params[f"{name}.bias"]
+        if x.shape[-1] < kernel.shape[0]:
+            # x W = x_varying W_varying + constants W: the same function and gradients, less work.
+            values = np.zeros(self.observation_size)
+            values[[at for at, _ in self.fixed_inputs]] = [value for _, value in self.fixed_inputs]
+            bias = bias + constant(values, x, x.dtype) @ kernel
+            kernel = kernel[constant(self._varying, x)]
+        return backend.activation(self.activation, backend.dense(x, kernel, bias))
 
-    @staticmethod
-    def _observation(params: Params, inputs: Inputs) -> Array:
-        seen = inputs.observation
+    @cached_property
+    def _varying(self) -> np.ndarray:
+        return np.delete(np.arange(self.observation_size), [at for at, _ in self.fixed_inputs])
+
+    def _observation(self, params: Params, inputs: Inputs) -> Array:
+        seen = self.compact(inputs).observation
         return namespace(seen).astype(seen, params["actor.out.bias"].dtype)
 
 

@@ -79,8 +79,11 @@ class Population:
     @classmethod
     def join(cls, parts: Sequence["Population"], provenance: str = "") -> "Population":
         """All members in order, with uniform odds. Neighbours with one agent share a bank."""
-        banks = []
+        banks: list[Bank] = []
         for agent, group in groupby((b for part in parts for b in part.banks), lambda b: b.agent):
+            if agent.on_host:
+                banks += group
+                continue
             _, params, names = zip(*group, strict=True)
             banks.append(Bank(agent, tree_concat(params), tuple(chain(*names))))
         return cls(tuple(banks), provenance=provenance)

@@ -1,4 +1,4 @@
-"""The report's pictures, each as a data URI so that the page needs no other file."""
+"""Learning curves and animations."""
 
 import base64
 import io
@@ -40,17 +40,17 @@ def learning_curves(stages: Mapping[str, Curves]) -> str:
         axes.label_outer()
     picture = io.BytesIO()
     figure.savefig(picture, format="svg", metadata={"Date": None})
-    return _data_uri("image/svg+xml", picture)
+    return data_uri("image/svg+xml", picture.getvalue())
 
 
-def animation(game: Game[Any], states: Any) -> str:
+def animation(game: Game[Any], states: Any) -> bytes:
     """A GIF of one episode's states [step, ...]."""
     steps = len(first_leaf(states))
     frames = (game.draw(tree_index(states, step)) for step in range(steps))
     first, *rest = (frame.quantize(method=Quantize.FASTOCTREE) for frame in frames)
     durations, picture = [FRAME_MS] * len(rest) + [LAST_FRAME_MS], io.BytesIO()
     first.save(picture, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
-    return _data_uri("image/gif", picture)
+    return picture.getvalue()
 
 
 def _figure(width: float, height: float) -> "Figure":
@@ -59,5 +59,6 @@ def _figure(width: float, height: float) -> "Figure":
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def _data_uri(media_type: str, content: io.BytesIO) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(content.getvalue()).decode()}"
+def data_uri(media_type: str, content: bytes) -> str:
+    """A picture inside the page, so that the page needs no other file."""
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"

@@ -7,6 +7,12 @@ import numpy as np
 
 from aht_envs import UserError
 
+TITLES = {
+    "validation": "Validation score",
+    "heldout": "Held-out score",
+    "unnormalised": "Mean return (no bounds are known)",
+}
+"""The keys of `result.json` under which scores stand."""
 REPLICATES = 25_000
 _CHUNK = 500
 
@@ -36,16 +42,19 @@ def interval(scores: np.ndarray) -> tuple[float, float]:
 
 
 def summarise(
-    returns: np.ndarray, names: Sequence[str], bounds: Mapping[str, float]
+    returns: np.ndarray, names: Sequence[str], bounds: Mapping[str, float] | None
 ) -> dict[str, Any]:
-    """The `heldout` entry of `result.json`. Scores are not clipped and no seed is dropped."""
-    scores = normalise(returns, names, bounds)
+    """An entry of `result.json`. Scores are not clipped and no seed is dropped.
+
+    Without bounds, the scores are plain returns.
+    """
+    scores = returns.astype(float) if bounds is None else normalise(returns, names, bounds)
     return {
         "score": float(scores.mean()),
         "interval": list(interval(scores)),
         "interval_over": "seeds" if len(scores) > 1 else "episodes",
         "seeds": scores.mean(axis=(1, 2)).tolist(),
         "teammates": dict(zip(names, scores.mean(axis=(0, 2)).tolist(), strict=True)),
-        "bounds": {name: bounds[name] for name in names},
+        "bounds": bounds and {name: bounds[name] for name in names},
         "episodes": returns.shape[2],
     }

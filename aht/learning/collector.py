@@ -1,6 +1,6 @@
 """The one collector: sides play a game in parallel envs, and everything is recorded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -36,6 +36,20 @@ class Carry(NamedTuple):
     memories: tuple[Any, ...]
     ended: Array
     """[E]: these envs are dealt a new episode before their next step."""
+
+
+class Deal(NamedTuple):
+    """Episodes that have yet to start; see `Table`."""
+
+    state: Any
+    seat: Array
+    members: Array
+
+
+class Luck(NamedTuple):
+    game: Array
+    actions: tuple[Array, ...]
+    """By side."""
 
 
 class Track(NamedTuple):
@@ -82,6 +96,16 @@ class Stream:
     seat: int | np.ndarray | None = None
     """The first side's seat, for all envs or for each. By default it is drawn per episode."""
 
+    @property
+    def params(self) -> tuple[Any, ...]:
+        return tuple(side.population.params for side in self.sides)
+
+    def with_params(self, params: tuple[Any, ...]) -> "Stream":
+        """The same line-up with other arrays: another seed's, or another backend's."""
+        pairs = zip(self.sides, params, strict=True)
+        sides = (side._replace(population=side.population.with_params(new)) for side, new in pairs)
+        return replace(self, sides=tuple(sides))
+
     def init(self, dtype: Any) -> Carry:
         """A NumPy carry in which every env is about to be dealt its first episode."""
         spec, envs = self.game.spec, self.num_envs
@@ -94,25 +118,33 @@ class Stream:
 
     def collect(self, carry: Carry, steps: int, noise: Noise) -> tuple[Carry, Rollout]:
         """Play `steps` steps in every env."""
-        spec, envs, xp = self.game.spec, self.num_envs, namespace(carry.ended)
-        deals = -(-steps // spec.short_episode)
-        fresh = self._deal(deals, noise)
-        step_noise = noise.named("game").uniform(steps, envs, spec.step_noise)
-        action_noise = tuple(
-            noise.named(f"actions{index}").uniform(steps, envs * side.seats, side.noise_size)
-            for index, side in enumerate(self.sides)
-        )
+        envs, xp = self.num_envs, namespace(carry.ended)
+        deals = -(-steps // self.game.spec.short_episode)
+        fresh = self.deal(deals, noise)
 
-        def step(now: tuple[Carry, Array], luck: Any) -> tuple[tuple[Carry, Array], Rollout]:
+        def step(now: tuple[Carry, Array], luck: Luck) -> tuple[tuple[Carry, Array], Rollout]:
             carry, dealt = now
             upcoming = tree_take(fresh, dealt % deals * envs + indices(envs, dealt))
-            table = tree_map(partial(select, carry.ended), _new_table(*upcoming), carry.table)
-            after, record = self._step(carry._replace(table=table), *luck)
+            after, record = self.step(self.restart(carry, upcoming), luck)
             return (after, dealt + xp.astype(carry.ended, xp.int32)), record
 
         first = (carry, xp.zeros_like(carry.table.length))
-        (carry, _), rollout = backend_of(carry.ended).scan(step, first, (step_noise, action_noise))
+        (carry, _), rollout = backend_of(carry.ended).scan(step, first, self.luck(steps, noise))
         return carry, rollout
+
+    def luck(self, steps: int, noise: Noise) -> Luck:
+        """The noise of several steps, [steps, ...]."""
+        actions = tuple(
+            noise.named(f"actions{i}").uniform(steps, self.num_envs * side.seats, side.noise_size)
+            for i, side in enumerate(self.sides)
+        )
+        game = noise.named("game").uniform(steps, self.num_envs, self.game.spec.step_noise)
+        return Luck(game, actions)
+
+    def restart(self, carry: Carry, upcoming: Deal) -> Carry:
+        """Seat a new episode in each env that has ended. `ended` now marks the starts."""
+        table = tree_map(partial(select, carry.ended), _new_table(*upcoming), carry.table)
+        return carry._replace(table=table._replace(state=self.game.begin(table.state, carry.ended)))
 
     def inputs(self, table: Table, start: Array, view: View) -> list[Inputs]:
         """What each side's players are told at a table, if they see it through `view`."""
@@ -133,8 +165,8 @@ class Stream:
         bounds = pairwise([0, *accumulate(side.seats for side in self.sides)])
         return [_players(tree, first, end) for first, end in bounds]
 
-    def _deal(self, deals: int, noise: Noise) -> tuple[Any, Array, Array]:
-        """The states, seats and members of `deals` new episodes per env, [deals · E, ...]."""
+    def deal(self, deals: int, noise: Noise) -> Deal:
+        """`deals` new episodes for each env, [deals · E, ...]."""
         spec, xp, total = self.game.spec, namespace(noise.seed), deals * self.num_envs
         state = self.game.reset(noise.named("reset").uniform(total, spec.reset_noise))
         if self.seat is None:
@@ -145,11 +177,10 @@ class Stream:
             side.members(deals, self.num_envs * side.seats, noise.named(f"members{index}"))
             for index, side in enumerate(self.sides)
         ]
-        return state, seat, xp.concat([xp.reshape(m, (total, -1)) for m in members], axis=1)
+        return Deal(state, seat, xp.concat([xp.reshape(m, (total, -1)) for m in members], axis=1))
 
-    def _step(
-        self, carry: Carry, step_noise: Array, action_noise: tuple[Array, ...]
-    ) -> tuple[Carry, Rollout]:
+    def step(self, carry: Carry, luck: Luck) -> tuple[Carry, Rollout]:
+        """One step of every env, after `restart`."""
         xp, table, seats = namespace(carry.ended), carry.table, self.game.spec.num_seats
         views = dict.fromkeys(view for side in self.sides for view in side.views)
         told = {view: self.inputs(table, carry.ended, view) for view in views}
@@ -158,13 +189,13 @@ class Stream:
             side, inputs = self.sides[index], {view: told[view][index] for view in views}
             recorded = inputs[side.views[0]]
             memory = side.forget(carry.memories[index], recorded.start)
-            action, policy, next_memory = side.act(members, memory, inputs, action_noise[index])
+            action, policy, next_memory = side.act(members, memory, inputs, luck.actions[index])
             tracks.append(Track(recorded, memory[0], action, pick(policy, action), next_memory[0]))
             memories.append(next_memory)
 
         actions = xp.concat([xp.reshape(t.action, (self.num_envs, -1)) for t in tracks], axis=1)
         seated = _rotate(actions, (seats - table.seat) % seats)
-        state, outcome = self.game.step(table.state, seated, step_noise)
+        state, outcome = self.game.step(table.state, seated, luck.game)
         after = table._replace(
             state=state,
             actions=actions,

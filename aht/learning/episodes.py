@@ -1,33 +1,62 @@
 """Play whole episodes, without learning."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from aht.core.backend import load_backend
 from aht.core.noise import Noise
-from aht.core.trees import tree_map
-from aht.learning.collector import Carry, Stream
-from aht_envs.arrays import Array, argmax, namespace, pick
+from aht.core.trees import tree_concat, tree_index, tree_stack
+from aht.learning.collector import Stream
+from aht_envs import UserError
+
+MAX_STRETCH = 50
+"""Steps played between looks at whether all have finished. It also bounds the memory."""
 
 
 class Episodes(NamedTuple):
-    """One episode in each of E envs."""
-
-    returns: Array
-    """[E]: the first side's undiscounted, unshaped return."""
-    lengths: Array
-    finished: Array
-    """[E]: false only if the game broke its promise to end within `max_steps`."""
-    states: Any
-    """[max_steps + 1, F, ...]: the states of the filmed envs; valid up to each one's length."""
+    returns: np.ndarray
+    """[stream, env]: the first side's undiscounted, unshaped return."""
+    lengths: np.ndarray
+    films: list[Any]
+    """The states [step, ...] of the first stream's filmed envs, from the reset to the end."""
 
 
-def play_episodes(stream: Stream, carry: Carry, noise: Noise, filmed: slice) -> Episodes:
-    """Each env's first episode, so that short episodes weigh no more than long ones."""
-    _, rollout = stream.collect(carry, stream.game.spec.max_steps, noise)
-    xp, ended = namespace(carry.ended), (rollout.terminated | rollout.truncated).T
-    last = argmax(xp.astype(ended, xp.int32))
-    states = tree_map(
-        lambda before, after: xp.concat([before[:1, filmed], after[:, filmed]]),
-        rollout.before.state,
-        rollout.after.state,
-    )
-    return Episodes(pick(rollout.after.score.T, last), last + 1, xp.any(ended, axis=1), states)
+def play_episodes(
+    streams: Sequence[Stream], backend: str, *, seed: int = 0, filmed: slice = slice(0)
+) -> Episodes:
+    """Each env's first episode, so that short episodes weigh no more than long ones.
+
+    The streams differ only in their NumPy parameters, and all get the same noise.
+    """
+    limit = streams[0].game.spec.max_steps
+    stretch = min(limit, MAX_STRETCH)
+
+    def play(state: Any, constants: Any) -> tuple[Any, Any]:
+        (carry, done), (params, seed) = state, constants
+        noise = Noise(seed, done).named("episodes")
+        carry, rollout = streams[0].with_params(params).collect(carry, stretch, noise)
+        ends = (rollout.terminated | rollout.truncated, rollout.after.score)
+        frames = (tree_index(rollout.before.state, slice(1)), rollout.after.state)
+        return (carry, done + 1), (ends, tree_index(frames, (slice(None), filmed)))
+
+    start = tree_stack([(streams[0].init(np.float32), np.int32(0))] * len(streams))
+    constants = tree_stack([(stream.params, np.int32(seed)) for stream in streams])
+    program = load_backend(backend).compile(play, start, constants)
+    returns, lengths = np.zeros((2, len(streams), streams[0].num_envs), np.float32)
+    frames: list[Any] = []
+    for played in range(0, limit, stretch):
+        (ended, score), shots = tree_index(program.run(1), 0)
+        before, after = tree_index(shots, 0)
+        frames += [after] if frames else [before, after]
+        new, last = (lengths == 0) & ended.any(axis=1), ended.argmax(axis=1)
+        returns[new] = np.take_along_axis(score, last[:, None], axis=1)[:, 0][new]
+        lengths[new] = played + 1 + last[new]
+        if lengths.all():
+            break
+    else:
+        raise UserError(f"An episode did not end within the game's {limit} steps.")
+    reel, counts = tree_concat(frames), lengths.astype(int)
+    films = [tree_index(reel, (slice(n + 1), env)) for env, n in enumerate(counts[0, filmed])]
+    return Episodes(returns, counts, films)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from aht.core.agent import Inputs
 from aht.core.algorithm import Context
 from aht.core.backend import Adam, Learner, Params, backend_of
@@ -82,8 +84,11 @@ class PPO:
             )
 
     def make_network(self, game: Game[Any]) -> Network:
-        sizes = (game.spec.observation_size, game.spec.num_actions, self.hidden_size)
-        return NETWORKS[self.network](*sizes, self.activation)
+        spec, low = game.spec, game.spec.observation_low
+        fixed = np.flatnonzero(low == spec.observation_high)[: spec.observation_size - 1]
+        sizes = (spec.observation_size, spec.num_actions, self.hidden_size)
+        constants = tuple(zip(fixed.tolist(), low[fixed].tolist(), strict=True))
+        return NETWORKS[self.network](*sizes, self.activation, fixed_inputs=constants)
 
     def make_learner(self, context: Context, name: str) -> Learner:
         random = context.noise.named(f"weights/{name}").generator()
@@ -100,10 +105,10 @@ class PPO:
             _, features = network.encode(params, memory, tree_index(inputs, None))
             return xp.reshape(network.value(params, features), (steps, players))
 
-        after = tree_reshape(rollout.after, 2, (-1,))
+        inputs, after = network.compact(track.inputs), tree_reshape(rollout.after, 2, (-1,))
         never = xp.zeros_like(after.seat, dtype=xp.bool)
         next_inputs = stream.inputs(after, never, network.view)[side]
-        value = values(*tree_reshape((track.memory, track.inputs), 2, (-1,)))
+        value = values(*tree_reshape((track.memory, inputs), 2, (-1,)))
         ends = (rollout.terminated, rollout.truncated)
         terminated, truncated = (xp.repeat(flags, seats, axis=1) for flags in ends)
         advantage = gae(
@@ -116,7 +121,7 @@ class PPO:
             gae_lambda=self.gae_lambda,
         )
         by_time = Samples(
-            inputs=track.inputs,
+            inputs=inputs,
             memory=None,
             action=track.action,
             log_probability=xp.log(track.probability),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from aht.core.backend import BACKENDS, load_backend
 from aht.evaluation.heldout import Evaluation
@@ -13,7 +13,9 @@ from aht.runs.folder import RunFolder
 from aht.runs.loggers import Logger
 from aht.runs.run import Run
 from aht_envs.names import resolve
-from aht_envs.settings import override
+
+if TYPE_CHECKING:
+    from aht.runs.gym import TeamEnv, TeamVectorEnv
 
 
 def configure(backend: str = "jax", *, cache: bool = True) -> None:
@@ -61,7 +63,7 @@ def run(
     backend: str = "jax",
     preset: str = "tuned",
     split: str = "test",
-    episodes: int = 64,
+    episodes: int | None = None,
     seat: int | None = None,
     out: str | Path | None = None,
     progress: bool = True,
@@ -70,7 +72,9 @@ def run(
     """Generate teammates, train an ego with them, and evaluate it with strangers."""
     options = {"seeds": seeds, "seed": seed, "backend": backend, "preset": preset}
     config, population = lifecycle.plan(ego, task, teammates, steps=steps, **options)
-    config = replace(config, evaluation=_evaluation(split=split, episodes=episodes, seat=seat))
+    config = replace(
+        config, evaluation=Evaluation.choose(split=split, episodes=episodes, seat=seat)
+    )
     return load(lifecycle.start(config, population, out, loggers, progress=progress).path)
 
 
@@ -95,7 +99,7 @@ def evaluate(
     path: str | Path,
     *,
     split: str = "test",
-    episodes: int = 64,
+    episodes: int | None = None,
     seat: int | None = None,
     backend: str | None = None,
 ) -> Run:
@@ -104,7 +108,9 @@ def evaluate(
     config = replace(finished.config, backend=finished.backend)
     load_backend(config.backend)
     with folder.locked():
-        lifecycle.evaluate(folder, config, _evaluation(split=split, episodes=episodes, seat=seat))
+        lifecycle.evaluate(
+            folder, config, Evaluation.choose(split=split, episodes=episodes, seat=seat)
+        )
     return load(path, backend=backend)
 
 
@@ -116,5 +122,15 @@ def load(path: str | Path, *, backend: str | None = None) -> Run:
     return Run(folder.path, config, folder.read_result(), backend)
 
 
-def _evaluation(**settings: Any) -> Evaluation:
-    return override(Evaluation(), settings, "eval")
+def gym_env(task: Choice, teammates: Any, **options: Any) -> "TeamEnv":
+    """A Gymnasium env for an ego, with teammates built in. `options`: see `TeamVectorEnv`."""
+    from aht.runs.gym import TeamEnv  # Training need not wait for Gymnasium's import.
+
+    return TeamEnv(task, teammates, **options)
+
+
+def gym_vector_env(task: Choice, teammates: Any, num_envs: int, **options: Any) -> "TeamVectorEnv":
+    """The same as a Gymnasium vector env, with all envs in one compiled step."""
+    from aht.runs.gym import TeamVectorEnv
+
+    return TeamVectorEnv(task, teammates, num_envs, **options)

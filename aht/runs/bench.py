@@ -18,10 +18,10 @@ from aht.core.trees import tree_map
 from aht.learning.collector import Carry, Stream
 from aht.learning.side import Side
 from aht.runs.config import MAX_SEEDS, MAX_UPDATES, RunConfig
-from aht.runs.files import write_atomically
+from aht.runs.files import check_new_file, write_atomically
 from aht.runs.job import Job
 from aht.teammates.simple import uniform
-from aht_envs import Game, UserError, make
+from aht_envs import Game, make
 from aht_envs.arrays import constant, namespace
 from aht_envs.names import Registry
 from aht_envs.settings import Rule, checked
@@ -126,10 +126,10 @@ def bench(
     backends = _each("backend", backend, str, Rule(choices=BACKENDS))
     seconds = checked("seconds", seconds, float, Rule(high=600))
     repeats = checked("repeats", repeats, int, Rule(low=1))
-    if out and Path(out).exists():
-        raise UserError(f"{out} already exists. Choose another `out`.")
     for name in backends:
         load_backend(name)
+    if out:
+        check_new_file(Path(out))
     timings = [
         Timing(name, count, on, *measure(known[name].job(count), on, seconds, repeats))
         for name, count, on in product(names, counts, backends)
@@ -137,7 +137,6 @@ def bench(
     if out:
         stamp = {"machine": platform.platform(), **{n: version(n) for n in ("aht", *backends)}}
         figures = {**stamp, "timings": [timing._asdict() for timing in timings]}
-        Path(out).parent.mkdir(parents=True, exist_ok=True)
         write_atomically(Path(out), json.dumps(figures, indent=2) + "\n")
     return timings
 

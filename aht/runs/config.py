@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import aht.algorithms  # noqa: F401  (registers the methods)
 from aht.algorithms.presets import PRESETS, preset_values
@@ -32,10 +32,19 @@ def split_choice(choice: Any) -> tuple[Any, dict[str, Any]]:
     return settings.pop("name", None), settings
 
 
+class Task(NamedTuple):
+    name: str
+    game: Game[Any]
+
+    @classmethod
+    def choose(cls, task: Choice) -> "Task":
+        name, options = split_choice(task)
+        return cls(TASKS.resolve(name), make(name, **options))
+
+
 @dataclass(frozen=True)
 class RunConfig:
-    task: str
-    game: Game[Any]
+    task: Task
     algorithm: Algorithm[Any]
     steps: int = setting(1, "This stage's budget of env steps, per seed.", high=10**13)
     seeds: int = setting(1, "How many seeds to train.", low=1, high=MAX_SEEDS)
@@ -54,15 +63,19 @@ class RunConfig:
         cls, algo: Choice, task: Choice, *, second_stage: bool = False, **options: Any
     ) -> "RunConfig":
         """A preset, overlaid with the user's settings. `algo` may carry its own `steps`."""
-        (name, settings), (task_name, task_options) = split_choice(algo), split_choice(task)
-        method, task_name = ALGORITHMS[name], TASKS.resolve(task_name)
+        name, settings = split_choice(algo)
+        method, chosen = ALGORITHMS[name], Task.choose(task)
         preset = resolve("preset", options.get("preset", "tuned"), PRESETS)
         settings = (
-            preset_values(method.name, task_name, preset, second_stage=second_stage) | settings
+            preset_values(method.name, chosen.name, preset, second_stage=second_stage) | settings
         )
         options["steps"] = settings.pop("steps")
         algorithm = override(method(), settings, method.name)
-        return override(cls(task_name, make(task_name, **task_options), algorithm), options, "run")
+        return override(cls(chosen, algorithm), options, "run")
+
+    @property
+    def game(self) -> Game[Any]:
+        return self.task.game
 
     @property
     def total_updates(self) -> int:
@@ -100,7 +113,7 @@ class RunConfig:
     def to_dict(self) -> dict[str, Any]:
         libraries = ("aht", "numpy", self.backend)
         return {
-            "task": {"name": self.task, **values(self.game)},
+            "task": {"name": self.task.name, **values(self.game)},
             "algo": {"name": self.algorithm.name, **values(self.algorithm)},
             **values(self),
             "teammates": self.teammates,
@@ -112,22 +125,17 @@ class RunConfig:
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "RunConfig":
         """The inverse of `to_dict`. Presets play no part, so retuning them changes no run."""
-        (name, settings), (task, options) = (
-            split_choice(stored["algo"]),
-            split_choice(stored["task"]),
-        )
+        name, settings = split_choice(stored["algo"])
         config = cls(
-            task=task,
-            game=make(task, **options),
+            task=Task.choose(stored["task"]),
             algorithm=override(ALGORITHMS[name](), settings, name),
             teammates=stored["teammates"],
             generator=stored["generator"] and cls.from_dict(stored["generator"]),
-            evaluation=stored["evaluation"]
-            and override(Evaluation(), stored["evaluation"], "eval"),
+            evaluation=stored["evaluation"] and Evaluation.choose(**stored["evaluation"]),
         )
         if stored["versions"]["game"] != config.game.version:
             raise UserError(
-                f"This run used version {stored['versions']['game']} of {task}, "
+                f"This run used version {stored['versions']['game']} of {config.task.name}, "
                 f"but the installed game is version {config.game.version}."
             )
         return override(config, {key: stored[key] for key in values(config)}, "run")

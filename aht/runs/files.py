@@ -26,6 +26,13 @@ def write_atomically(path: Path, content: bytes | str) -> None:
     partial.replace(path)
 
 
+def check_new_file(path: Path) -> None:
+    """Refuse to overwrite, and make the folder."""
+    if path.exists():
+        raise UserError(f"{path} already exists. Choose another `out`.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+
+
 def check_format(path: Path, stored: Mapping[str, Any]) -> None:
     if stored["format"] > FORMAT:
         raise UserError(

@@ -124,10 +124,18 @@ class RunFolder:
         population = self.arrays("population")
         return population if population.exists() else self.arrays("agent")
 
+    def training_names(self, config: RunConfig) -> list[str]:
+        """The given teammates' names. Generated ones cannot be in a held-out set."""
+        banks = read_arrays(self.arrays("teammates"))[1]["banks"] if config.teammates else []
+        return [name for bank in banks for name in bank["names"]]
+
     def training_teammates(self, config: RunConfig) -> list[Population]:
         """The teammates of each seed: its own if they were generated, else the given ones."""
         if config.generator:
-            return list(load_populations(self.first_stage.teammates_file(), config).values())
+            return list(load_populations(self.first_stage.teammates_file(), config.task).values())
         if config.teammates:
-            return list(load_populations(self.arrays("teammates"), config).values()) * config.seeds
+            return (
+                list(load_populations(self.arrays("teammates"), config.task).values())
+                * config.seeds
+            )
         return []

@@ -52,7 +52,10 @@ class Job:
     def compile(self, backend: str, progress: Progress, *, exact: bool = False) -> Program:
         """A program whose step is one update, and whose outputs are `Metrics`."""
         constants = tree_stack([self._constants(index) for index in range(len(self.seeds))])
-        batch = self.algorithm.gradient_batch
+        agents = [bank.agent for team in self.teammates[:1] for bank in team.banks]
+        # Cores that share gradients each repeat the rollout, which Python code must not see.
+        on_host = self.game.on_host or any(agent.on_host for agent in agents)
+        batch = 0 if on_host else self.algorithm.gradient_batch
         return load_backend(backend).compile(
             self._update, progress, constants, exact=exact, batch=batch
         )

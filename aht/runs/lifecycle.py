@@ -12,7 +12,7 @@ from aht.core.backend import load_backend
 from aht.core.population import Population
 from aht.evaluation.heldout import Evaluation, meet
 from aht.evaluation.report import render_report
-from aht.evaluation.scores import summarise
+from aht.evaluation.scores import TITLES, summarise
 from aht.runs.agents import load_populations, save_populations
 from aht.runs.config import Choice, RunConfig, split_choice
 from aht.runs.files import write_arrays, write_atomically
@@ -25,7 +25,6 @@ from aht.teammates.catalogue import HeldOut
 from aht_envs import UserError
 from aht_envs.settings import override
 
-RESULT_KEYS = {"test": "heldout", "validation": "validation"}
 CURVE_POINTS = 200
 
 
@@ -47,7 +46,7 @@ def plan(
     elif generator_settings:
         raise UserError(f"teammates.{min(generator_settings)} needs `teammates` to name a method.")
     elif source is not None:
-        population = gather(source, config)
+        population = gather(source, config.task)
         config = replace(config, teammates=population.provenance)
     if steps is not None:
         config = config.with_total_steps(steps)
@@ -67,9 +66,9 @@ def start(
 ) -> RunFolder:
     """Make a new folder for a planned run, and complete it."""
     if config.evaluation:
-        _strangers(config, config.evaluation, teammates)
+        _strangers(config, config.evaluation, teammates.names if teammates else ())
     stamp = f"{datetime.now():%Y%m%d-%H%M%S}-{token_hex(2)}"
-    folder = RunFolder(out or Path("runs", f"{config.algorithm.name}-{config.task}-{stamp}"))
+    folder = RunFolder(out or Path("runs", f"{config.algorithm.name}-{config.task.name}-{stamp}"))
     folder.check_unused()
     load_backend(config.backend)
     with folder.locked():
@@ -93,6 +92,8 @@ def amend(folder: RunFolder, backend: str | None, steps: float | None) -> RunCon
             raise UserError(f"steps={total:,} is less than this run has already taken or needs.")
         config.check_budget()
     if config.total_updates != old.total_updates:
+        if config.teammates:
+            folder.training_teammates(config)  # If they cannot be loaded, discard nothing.
         folder.discard_results()
     if config != old:
         folder.write_config(config)
@@ -110,45 +111,42 @@ def complete(
             complete(folder.first_stage, generator, loggers, progress=progress)
     if not folder.result_file.exists():
         train_stage(folder, config, loggers, progress=progress)
-    if config.evaluation and RESULT_KEYS[config.evaluation.split] not in folder.read_result():
+    if config.evaluation and not TITLES.keys() & folder.read_result():
         evaluate(folder, config, config.evaluation)
 
 
 def evaluate(folder: RunFolder, config: RunConfig, evaluation: Evaluation) -> None:
     """Score every seed's ego with held-out teammates, and write the report."""
     started, result = time.perf_counter(), folder.read_result()
-    trained_with = next(iter(folder.training_teammates(config)), None)
-    strangers, bounds = _strangers(config, evaluation, trained_with)
-    egos = [agent.policy(0) for agent in load_populations(folder.arrays("agent"), config).values()]
-    returns, films = meet(
-        config.game, egos, strangers, evaluation.seats(config.game), config.backend
-    )
-    notes = {"teammates": strangers.names, "seats": evaluation.seats(config.game).tolist()}
+    strangers, bounds = _strangers(config, evaluation, folder.training_names(config))
+    seats = evaluation.seats(config.game)
+    egos = [
+        agent.policy(0) for agent in load_populations(folder.arrays("agent"), config.task).values()
+    ]
+    returns, films = meet(config.game, egos, strangers, seats, config.backend)
+    notes = {"teammates": strangers.names, "seats": seats.tolist()}
     write_arrays(folder.arrays(f"{evaluation.split}_returns"), {"returns": returns}, notes)
-    result[RESULT_KEYS[evaluation.split]] = summarise(returns, strangers.names, bounds)
+    key = "heldout" if evaluation.split == "test" else evaluation.split
+    result["unnormalised" if bounds is None else key] = summarise(returns, strangers.names, bounds)
     result["seconds"]["evaluate"] = time.perf_counter() - started
 
     stages = [(folder.first_stage, config.generator), (folder, config)]
     curves = {
-        stage.algorithm.name: read_curves(
-            place.metrics_file, stage.seed_numbers, stage.total_updates, CURVE_POINTS
-        )
+        stage.algorithm.name: read_curves(place.metrics_file, stage, CURVE_POINTS)
         for place, stage in stages
         if stage
     }
     by_name = dict(zip(strangers.names, films, strict=True))
-    page = render_report(config.to_dict(), result, curves, config.game, by_name, evaluation)
+    page = render_report(config.to_dict(), result, curves, config.game, by_name, seats[0])
     write_atomically(folder.report_file, page)
     folder.write_result(result)
 
 
-def _strangers(
-    config: RunConfig, evaluation: Evaluation, trained_with: Population | None
-) -> HeldOut:
+def _strangers(config: RunConfig, evaluation: Evaluation, trained_with: Sequence[str]) -> HeldOut:
     if not config.algorithm.trains_ego:
         raise UserError(f"{config.algorithm.name} makes teammates, not an ego to evaluate.")
     evaluation.seats(config.game)
-    return evaluation.strangers(config.game, trained_with.names if trained_with else ())
+    return evaluation.strangers(config.game, trained_with)
 
 
 def _untrained_output(generator: RunConfig) -> Population:

@@ -28,7 +28,7 @@ def listing(
         }
     config = RunConfig.choose(name, task, preset=preset)
     budget = {f"steps={config.steps}": rules(config)["steps"].help}
-    return {f"{config.preset} settings on {config.task}": budget | _settings(config.algorithm)}
+    return {f"{config.preset} settings on {config.task.name}": budget | _settings(config.algorithm)}
 
 
 def _summary(thing: object) -> str:

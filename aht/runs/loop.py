@@ -90,5 +90,5 @@ def _write_result(folder: RunFolder, config: RunConfig, ledger: Ledger) -> None:
         first = folder.first_stage.read_result()
         steps += first["env_steps"]
         seconds = {name: value + first["seconds"][name] for name, value in seconds.items()}
-    returns = metrics.final_returns(folder.metrics_file, config.seed_numbers, ledger.updates)
+    returns = metrics.final_returns(folder.metrics_file, config)
     folder.write_result({"env_steps": steps, "seconds": seconds, "final_return": returns})

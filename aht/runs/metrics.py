@@ -11,6 +11,7 @@ import numpy as np
 
 from aht.core.algorithm import Metrics
 from aht.evaluation.figures import Curves
+from aht.runs.config import RunConfig
 from aht_envs import UserError
 
 Row: TypeAlias = dict[str, float]
@@ -62,21 +63,26 @@ def read_rows(path: Path) -> Iterator[Row]:
             yield {key: int(text) if key in COUNTS else float(text) for key, text in row.items()}
 
 
-def read_curves(path: Path, seeds: range, total_updates: int, points: int) -> Curves:
-    """Each seed's mean return over the episodes that ended in each of `points` stretches."""
-    points = min(points, total_updates)
-    steps, (returns, episodes) = np.zeros(points), np.zeros((2, len(seeds), points))
+def read_curves(path: Path, config: RunConfig, points: int) -> Curves:
+    """Each seed's mean return over the episodes that ended in each of up to `points` stretches."""
+    # In a stretch shorter than the longest episode, only the quick ones may have time to end.
+    updates, shortest = (
+        config.total_updates,
+        -(-config.game.spec.max_steps // config.algorithm.num_steps),
+    )
+    points = max(1, min(points, updates // shortest))
+    steps, (returns, episodes) = np.zeros(points), np.zeros((2, config.seeds, points))
     for row in read_rows(path):
-        point = -(-int(row["update"]) * points // total_updates) - 1
+        point = -(-int(row["update"]) * points // updates) - 1
         steps[point] = row["env_steps"]
         if row["episodes"]:
-            at = (int(row["seed"]) - seeds.start, point)
+            at = (int(row["seed"]) - config.seed, point)
             returns[at] += row["return"] * row["episodes"]
             episodes[at] += row["episodes"]
     return Curves(steps, returns / np.where(episodes > 0, episodes, np.nan))
 
 
-def final_returns(path: Path, seeds: range, total_updates: int) -> list[float | None]:
-    """Each seed's return over the last twentieth of training in which an episode ended."""
-    curves = read_curves(path, seeds, total_updates, points=20).returns.tolist()
-    return [next((r for r in reversed(curve) if not math.isnan(r)), None) for curve in curves]
+def final_returns(path: Path, config: RunConfig) -> list[float | None]:
+    """Each seed's return over the last twentieth of training, if an episode ended there."""
+    last = read_curves(path, config, points=20).returns[:, -1].tolist()
+    return [None if math.isnan(mean) else mean for mean in last]

@@ -15,11 +15,11 @@ from aht.evaluation.scores import interval
 from aht.learning.collector import Stream
 from aht.learning.ppo import PPO
 from aht.learning.side import Side
-from aht.runs.config import Choice, RunConfig, split_choice
+from aht.runs.config import Choice, Task, split_choice
 from aht.runs.job import Job, Progress
 from aht.runs.lifecycle import plan
 from aht.teammates.catalogue import held_out_splits, scripted_population
-from aht_envs import Game
+from aht_envs import Game, UserError
 
 LOCK_STEP_UPDATES = 10
 
@@ -55,8 +55,10 @@ def parity(
     """
     for backend in BACKENDS:
         load_backend(backend)
+    if Task.choose(task).game.on_host:
+        raise UserError("Parity covers pure games only, and this task is a PettingZoo env.")
     if teammates is None and ALGORITHMS[split_choice(algo)[0]].needs_teammates:
-        teammates = _stand_ins(RunConfig.choose(algo, task).game)
+        teammates = _stand_ins(Task.choose(task).game)
     job = _job(algo, task, teammates, preset="smoke", seed=seed, steps=10**8)
     job = replace(job, total_updates=LOCK_STEP_UPDATES)
     checks = [*_random_bits(seed), *_game_steps(job), *_one_step(job), *_lock_step(job)]

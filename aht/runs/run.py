@@ -46,7 +46,7 @@ class Run:
 
     def output(self, name: str) -> list[Population]:
         """One of the method's outputs, such as "checkpoints", for each seed."""
-        by_seed = load_populations(self._file(name), self.config)
+        by_seed = load_populations(self._file(name), self.config.task)
         return [self._on_backend(population) for population in by_seed.values()]
 
     def returns(self, split: str = "test") -> np.ndarray:

@@ -1,6 +1,7 @@
 """Which scripted teammates a game has, and which of them are held out."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 from aht.core.population import Policy, Population
@@ -8,6 +9,7 @@ from aht.teammates import lbf, simple, toys
 from aht_envs import Game, UserError
 from aht_envs.lbf import Foraging
 from aht_envs.names import resolve
+from aht_envs.settings import values
 from aht_envs.toys import Toy
 
 SPLITS = ("test", "validation")
@@ -29,7 +31,20 @@ class HeldOut(NamedTuple):
     """Teammates kept for scoring, with the best known return beside each."""
 
     population: Population
-    bounds: dict[str, float]
+    bounds: dict[str, float] | None
+
+
+class Registered(NamedTuple):
+    """A user's teammate for one game, and perhaps its place in a held-out set."""
+
+    game: Game[Any]
+    name: str
+    policy: Policy
+    split: str | None
+    bound: float | None
+
+
+REGISTERED: list[Registered] = []
 
 
 def _rosters(game: Game[Any]) -> list[Roster]:
@@ -41,7 +56,12 @@ def scripted(game: Game[Any]) -> dict[str, Policy]:
     team = {"random": simple.uniform(game.spec.num_actions)}
     for roster in _rosters(game):
         team |= roster.scripted(game)
-    return team
+    return team | {mate.name: mate.policy for mate in REGISTERED if _same_task(mate.game, game)}
+
+
+def _same_task(registered: Any, game: Any) -> bool:
+    """Whether the two differ in their options at most."""
+    return type(registered) is type(game) and replace(game, **values(registered)) == registered
 
 
 def scripted_population(game: Game[Any], names: Iterable[str]) -> Population:
@@ -52,7 +72,9 @@ def scripted_population(game: Game[Any], names: Iterable[str]) -> Population:
 
 def bounds(game: Game[Any], split: str) -> dict[str, float]:
     """The teammates held out for `test` scores or for `validation`, with their bounds."""
-    return {k: v for r in _rosters(game) for k, v in r.held_out(game).get(split, {}).items()}
+    shipped = {k: v for r in _rosters(game) for k, v in r.held_out(game).get(split, {}).items()}
+    users = [mate for mate in REGISTERED if mate.game == game and mate.split == split]
+    return shipped | {mate.name: mate.bound for mate in users if mate.bound}
 
 
 def held_out_splits(game: Game[Any]) -> dict[str, str]:

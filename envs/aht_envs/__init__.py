@@ -7,13 +7,37 @@ from aht_envs.game import Game, Outcome, Spec, TurnBasedGame
 from aht_envs.tasks import TASKS, make
 
 if TYPE_CHECKING:
+    from aht_envs.aec import TurnByTurn
     from aht_envs.parallel import ParallelGame
 
-__all__ = ["TASKS", "Game", "Outcome", "Spec", "TurnBasedGame", "UserError", "make", "parallel_env"]
+__all__ = [
+    "TASKS",
+    "Game",
+    "Outcome",
+    "Spec",
+    "TurnBasedGame",
+    "UserError",
+    "aec_env",
+    "make",
+    "parallel_env",
+]
 
 
-def parallel_env(task: str, **options: Any) -> "ParallelGame":
+def parallel_env(task: str, render_mode: str | None = None, **options: Any) -> "ParallelGame":
     """A task as a PettingZoo `ParallelEnv`."""
     from aht_envs.parallel import ParallelGame  # Training need not wait for PettingZoo's import.
 
-    return ParallelGame(make(task, **options), TASKS.resolve(task))
+    game = make(task, **options)
+    if game.on_host:
+        raise UserError(f"{task} is a PettingZoo env already: make it as you registered it.")
+    return ParallelGame(game, TASKS.resolve(task), render_mode)
+
+
+def aec_env(task: str, render_mode: str | None = None, **options: Any) -> "TurnByTurn":
+    """A turn-based task as a PettingZoo `AECEnv`."""
+    from aht_envs.aec import TurnByTurn
+
+    table = parallel_env(task, render_mode, **options)
+    if not isinstance(table.game, TurnBasedGame):
+        raise UserError(f"{task} is not turn-based: use parallel_env.")
+    return TurnByTurn(table)

@@ -59,6 +59,8 @@ class Game(ABC, Generic[State]):
 
     version: ClassVar[int] = 1
     """Raised by any change that can affect learning."""
+    on_host: ClassVar[bool] = False
+    """Whether it breaks these rules by calling back into Python, as a PettingZoo env does."""
 
     @property
     @abstractmethod
@@ -82,6 +84,10 @@ class Game(ABC, Generic[State]):
         xp = namespace(observation)
         shape = (*observation.shape[:2], self.spec.num_actions)
         return xp.broadcast_to(constant(True, observation, xp.bool), shape)
+
+    def begin(self, state: State, starting: Array) -> State:
+        """Called when prepared first states come into play. Only a host game needs to know."""
+        return state
 
     def start_from(self, arrays: Mapping[str, np.ndarray]) -> State:
         """First states given as named NumPy arrays [E, ...]."""

@@ -8,7 +8,9 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
 from aht_envs.errors import UserError
-from aht_envs.game import Game
+from aht_envs.game import Game, TurnBasedGame
+from aht_envs.names import resolve
+from aht_envs.surface import RENDER_METADATA, illegal_move, observation_box, rendered
 
 Observations = dict[str, dict[str, np.ndarray]]
 ByAgent = dict[str, Any]
@@ -17,18 +19,19 @@ ByAgent = dict[str, Any]
 class ParallelGame(ParallelEnv):  # type: ignore[misc]
     """One env of a pure game, stepped on NumPy."""
 
-    def __init__(self, game: Game[Any], name: str) -> None:
+    def __init__(self, game: Game[Any], name: str, render_mode: str | None = None) -> None:
         spec = game.spec
         self.game = game
-        self.metadata = {"name": f"{name}_v{game.version}", "render_modes": []}
-        self.render_mode = None
+        self.metadata = {"name": f"{name}_v{game.version}", **RENDER_METADATA}
+        self.render_mode = render_mode and resolve(
+            "render mode", render_mode, RENDER_METADATA["render_modes"]
+        )
         self.possible_agents = [f"agent_{seat}" for seat in range(spec.num_seats)]
         self.agents: list[str] = []
-        low, high = spec.observation_low, spec.observation_high
         self.observation_spaces = {
             agent: spaces.Dict(
-                observation=spaces.Box(low, high, dtype=low.dtype.type),
-                action_mask=spaces.MultiBinary(spec.num_actions),
+                observation=observation_box(spec),
+                action_mask=spaces.Box(0, 1, (spec.num_actions,), np.int8),
             )
             for agent in self.possible_agents
         }
@@ -58,13 +61,7 @@ class ParallelGame(ParallelEnv):  # type: ignore[misc]
     def step(self, actions: ByAgent) -> tuple[Observations, ByAgent, ByAgent, ByAgent, ByAgent]:
         if not self.agents:
             raise UserError("No episode is under way: call reset() first.")
-        for agent in self.agents:
-            if actions.get(agent) not in self.action_spaces[agent]:
-                last = self.game.spec.num_actions - 1
-                raise UserError(
-                    f"{agent} needs an action from 0 to {last}, not {actions.get(agent)}."
-                )
-        joint = np.array([[actions[agent] for agent in self.agents]], np.int32)
+        joint = self._joint_action(actions)
         noise = self._noise(self.game.spec.step_noise)
         self._state, outcome = self.game.step(self._state, joint, noise)
         terminated, truncated = bool(outcome.terminated[0]), bool(outcome.truncated[0])
@@ -78,6 +75,30 @@ class ParallelGame(ParallelEnv):  # type: ignore[misc]
             self._by_agent([{"base_reward": r} for r in outcome.base_reward[0].tolist()]),
         )
 
+    def render(self) -> Any:
+        state = type(self._state)(*(array[0] for array in self._state))
+        return rendered(self.game, state, self.render_mode)
+
+    @property
+    def mover(self) -> str:
+        """In a turn-based game, the agent whose turn it is."""
+        assert isinstance(self.game, TurnBasedGame)
+        return self.possible_agents[self.game.mover(self._state)[0]]
+
+    def _joint_action(self, actions: ByAgent) -> np.ndarray:
+        """In a turn-based game only the mover's action counts, and it must be legal."""
+        spec, in_turns = self.game.spec, isinstance(self.game, TurnBasedGame)
+        joint = np.zeros((1, spec.num_seats), np.int32)
+        for agent in [self.mover] if in_turns else self.agents:
+            seat, action = self.possible_agents.index(agent), actions.get(agent)
+            if action not in self.action_spaces[agent]:
+                last = spec.num_actions - 1
+                raise UserError(f"{agent} needs an action from 0 to {last}, not {action}.")
+            if in_turns and not self._legal[seat, action]:
+                raise illegal_move(agent, action, self._legal[seat])
+            joint[0, seat] = actions[agent]
+        return joint
+
     def _noise(self, size: int) -> np.ndarray:
         return self._random.random((1, size), np.float32)
 
@@ -85,7 +106,8 @@ class ParallelGame(ParallelEnv):  # type: ignore[misc]
         return dict(zip(self.possible_agents, values, strict=True))
 
     def _observations(self) -> Observations:
-        seats = zip(self.game.observe(self._state)[0], self.game.legal(self._state)[0], strict=True)
+        self._legal = self.game.legal(self._state)[0]
+        seats = zip(self.game.observe(self._state)[0], self._legal, strict=True)
         return self._by_agent(
             [{"observation": seen, "action_mask": legal.astype(np.int8)} for seen, legal in seats]
         )

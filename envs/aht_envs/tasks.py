@@ -1,5 +1,7 @@
 """The named games."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 from aht_envs.game import Game
@@ -24,5 +26,10 @@ TASKS: Registry[Game[Any]] = Registry(
 
 
 def make(task: str, **options: Any) -> Game[Any]:
-    """The pure game of a task, such as `make("lbf_12x12", max_steps=50)`."""
+    """The pure game of a task, such as `make("lbf_12x12", max_steps=50)`.
+
+    A `layout` may be given as the path of a text file.
+    """
+    if os.path.isfile(options.get("layout") or ""):  # noqa: PTH113 (a grid may be no valid path)
+        options["layout"] = Path(options["layout"]).read_text("utf-8-sig", errors="replace")
     return override(TASKS[task], options, TASKS.resolve(task))

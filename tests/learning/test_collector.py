@@ -25,19 +25,16 @@ MIXED = ["seq_agent_col", "seq_agent_lexi", "entitled_agent"]
 
 
 def two_rollouts(backend, game, sides, envs=12, steps=25, seat=None):
+    stream = Stream(game, sides, envs, seat)
+
     def collect(constants):
         params, carry, seed = constants
-        placed = [
-            s._replace(population=s.population.with_params(p))
-            for s, p in zip(sides, params, strict=True)
-        ]
-        stream = Stream(game, tuple(placed), envs, seat)
-        carry, first = stream.collect(carry, steps, Noise(seed, seed * 0))
-        return first, stream.collect(carry, steps, Noise(seed, seed * 0 + 1))[1]
+        placed = stream.with_params(params)
+        carry, first = placed.collect(carry, steps, Noise(seed, seed * 0))
+        return first, placed.collect(carry, steps, Noise(seed, seed * 0 + 1))[1]
 
-    params = tuple(side.population.params for side in sides)
-    carry = Stream(game, sides, envs, seat).init(np.float32)
-    return tree_concat(call_compiled(backend, collect, (params, carry, np.int32(5))))
+    constants = (stream.params, stream.init(np.float32), np.int32(5))
+    return tree_concat(call_compiled(backend, collect, constants))
 
 
 def random_against(game, names, **options):

@@ -13,13 +13,12 @@ import yaml
 from PIL import Image
 
 import aht
-import aht_envs
 from aht.algorithms.presets import PRESETS
 from aht.core.algorithm import ALGORITHMS
 from aht.runs.config import RunConfig
 from aht.runs.lifecycle import plan
 from aht.teammates.catalogue import held_out
-from support import LBF
+from support import LBF, SHIPPED_TASKS
 
 QUICK = {"preset": "smoke", "progress": False, "backend": "torch"}
 
@@ -107,7 +106,7 @@ def test_the_final_return_is_over_the_last_twentieth(tmp_path):
 @pytest.mark.parametrize("preset", PRESETS)
 @pytest.mark.parametrize("algo", list(ALGORITHMS))
 def test_every_preset_is_valid(algo, preset):
-    for task in [LBF, "lbf_12x12"] if preset == "paper" else aht_envs.TASKS:
+    for task in [LBF, "lbf_12x12"] if preset == "paper" else SHIPPED_TASKS:
         teammates = "fcp" if ALGORITHMS[algo].needs_teammates else None
         assert plan(algo, task, teammates, steps=None, preset=preset)[0].total_updates >= 10
 

@@ -8,14 +8,13 @@ from scipy.sparse.csgraph import shortest_path
 
 import aht_envs
 from aht.core.agent import Inputs
-from aht.core.noise import Noise
 from aht.core.population import Population
 from aht.learning.collector import Stream
 from aht.learning.episodes import play_episodes
 from aht.learning.side import Side
 from aht.teammates.catalogue import held_out, scripted, scripted_population
 from aht.teammates.lbf import _path_length
-from support import LBF, LBF_TASKS, call_compiled, play
+from support import LBF, LBF_TASKS, play
 
 # Measured in JaxAHT: return, its standard error and mean length, on 7×7 and on 12×12.
 SELF_PLAY = {
@@ -51,15 +50,8 @@ def assert_agrees(samples, mean, error):
 def test_self_play_matches_the_benchmark(column, task, theirs):
     game, episodes = aht_envs.make(task), 2048
     team = scripted_population(game, SELF_PLAY)
-
-    def stream(members):
-        return Stream(game, (Side(members, 2, in_blocks=True),), len(team) * episodes, seat=0)
-
-    def self_play(constants):
-        params, carry, zero = constants
-        return play_episodes(stream(team.with_params(params)), carry, Noise(zero, zero), slice(1))
-
-    played = call_compiled("jax", self_play, (team.params, stream(team).init("f4"), np.int32(0)))
+    stream = Stream(game, (Side(team, 2, in_blocks=True),), len(team) * episodes, seat=0)
+    played = play_episodes([stream], "jax")
     returns, lengths = played.returns.reshape(-1, episodes), played.lengths.reshape(-1, episodes)
     for index, figures in enumerate(SELF_PLAY.values()):
         mean, error, length = figures[column]

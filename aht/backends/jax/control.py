@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.random import threefry2x32_p
 
+from aht.backends.jax.host import raise_host_error
 from aht.core.backend import Step
 from aht.core.trees import first_leaf, tree_index
 
@@ -30,6 +31,17 @@ def scan(step: Step, carry: Any, inputs: Any, *, reverse: bool = False) -> tuple
 
 def vmap(function: Callable[..., Any]) -> Callable[..., Any]:
     return jax.vmap(function)
+
+
+def jit(function: Callable[..., Any]) -> Callable[..., Any]:
+    compiled = jax.jit(function)
+
+    def call(*arguments: Any) -> Any:
+        results = compiled(*arguments)
+        raise_host_error(results)
+        return results
+
+    return call
 
 
 def map(function: Callable[[Any], Any], jobs: Any) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from platformdirs import user_cache_path
 
-from aht.backends.jax import control
+from aht.backends.jax import control, host
 from aht.core.backend import Step
 from aht.core.trees import first_leaf, named_leaves, tree_index, tree_map, tree_stack
 from aht_envs.errors import UserError
@@ -75,6 +75,9 @@ class ShardedProgram:
                 outputs.append(output)
                 if len(outputs) > MAX_QUEUED:
                     jax.block_until_ready(outputs[-MAX_QUEUED - 1])
+                if host.host_failed():
+                    break
+        host.raise_host_error(outputs[-1])
         return tree_stack([self._to_host(output) for output in outputs])
 
     def state(self) -> Any:

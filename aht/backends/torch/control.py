@@ -8,7 +8,7 @@ import torch
 
 from aht.core.backend import Step
 from aht.core.noise import threefry
-from aht.core.trees import first_leaf, tree_index, tree_stack
+from aht.core.trees import first_leaf, tree_index, tree_map, tree_stack
 
 
 def asarray(array: np.ndarray) -> torch.Tensor:
@@ -28,6 +28,27 @@ def scan(step: Step, carry: Any, inputs: Any, *, reverse: bool = False) -> tuple
 
 def vmap(function: Callable[..., Any]) -> Callable[..., Any]:
     return torch.vmap(function)
+
+
+def jit(function: Callable[..., Any]) -> Callable[..., Any]:
+    return torch.no_grad()(function)
+
+
+def on_host(function: Callable[..., Any], like: Any, *arguments: Any) -> Any:
+    result = function(*tree_map(to_numpy, arguments))
+    return tree_map(lambda x, model: asarray(np.asarray(x, model.dtype)), result, like)
+
+
+@torch.no_grad()
+def call_module(module: torch.nn.Module, observations: np.ndarray) -> np.ndarray:
+    """A user's module's output, in evaluation mode, on the device and dtype of its parameters."""
+    modes = {part: part.training for part in module.modules()}
+    try:
+        model = next(module.eval().parameters(), torch.empty(0))
+        return to_numpy(module(torch.tensor(observations).to(model)).float())
+    finally:
+        for part, training in modes.items():
+            part.training = training
 
 
 def map(function: Callable[[Any], Any], jobs: Any) -> Any:

@@ -1,0 +1,1 @@
+"""Ordinary Python code, as a game or as an agent, called from inside the collector."""
