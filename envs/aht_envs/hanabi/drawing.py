@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 COLOUR_NAMES = ("red", "yellow", "green", "white", "blue")
 LETTERS = "RYGWB"
 CARD_COLOURS = ("#f87171", "#fde047", "#4ade80", "#ffffff", "#7dd3fc")
-INK, FAINT, TABLE_COLOUR, BLANK_COLOUR = "#1c1917", "#78716c", "#fafaf9", "#e7e5e4"
+INK, FAINT, TABLE_COLOUR, BLANK_COLOUR = "#1c1917", "#57534e", "#fafaf9", "#e7e5e4"
 WIDTH, MARGIN, LEFT, COLUMN, CARD_WIDTH = 432, 12, 92, 66, 58
 BOARD_HEIGHT, HAND_HEIGHT, FOOTER_HEIGHT = 150, 106, 50
 
@@ -60,7 +60,7 @@ def _draw_board(pen: ImageDraw.ImageDraw, game: "Hanabi", state: "HanabiState") 
     ):
         _write(pen, left, 20, name, 13, FAINT, "lm")
         for index in range(most):
-            x = left + 7 * len(name) + 6 + 13 * index
+            x = left + 9 * len(name) - 2 + 13 * index
             pen.ellipse((x, 15, x + 10, 25), colour if index < level else None, colour)
     _write(pen, MARGIN, 68, "Stacks", 13, FAINT, "lm")
     _write(pen, MARGIN, 111, "Discards", 13, FAINT, "lm")

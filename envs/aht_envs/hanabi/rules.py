@@ -209,10 +209,10 @@ class Hanabi(TurnBasedGame[HanabiState]):
                 f"deck must have shape {shape}: for each card, "
                 f"a colour from 0 to {self.colours - 1} and a rank from 0 to {self.ranks - 1}."
             )
-        identity = deck.astype(np.int32) @ [self.ranks, 1]
+        identity = (deck @ [self.ranks, 1]).astype(np.int32)
         if (np.sort(identity) != self.pack).any():
             raise UserError(f"deck must hold {self.copies} copies of the ranks of each colour.")
-        return self._deal((1 << identity).astype(np.int32))
+        return self._deal(np.left_shift(1, identity, dtype=np.int32))
 
     def text(self, state: HanabiState) -> str:
         return drawing.text(self, state)
