@@ -45,11 +45,17 @@ def size(game: "Hanabi") -> int:
 def observe(game: "Hanabi", state: "HanabiState") -> Array:
     """[E, P, D] float32."""
     flags = _unpack([*_hands(game, state), *_board(game, state), *_last_move(game, state)], state)
-    return namespace(flags).concat([flags, _beliefs(game, state)], axis=-1)
+    xp, beliefs, players = namespace(flags), _beliefs(game, state), game.players
+    # One flat join copies whole rows, where rotating the seats would move entry by entry.
+    parts = []
+    for seat in range(players):
+        parts += [flags[:, seat], *(beliefs[:, (seat + k) % players] for k in range(players))]
+    return xp.reshape(xp.concat(parts, axis=1), (flags.shape[0], players, -1))
 
 
 def _hands(game: "Hanabi", state: "HanabiState") -> Iterator[Flags]:
-    hands = _from_each_seat(state.hands)
+    seats = np.arange(game.players)
+    hands = state.hands[:, constant((seats[:, None] + seats) % game.players, state.hands)]
     for other, slot in np.ndindex(game.players - 1, game.hand_size):
         yield Flags(hands[:, :, other + 1, slot], game.identities)
     yield Flags(from_bits(hands[..., -1] == 0), game.players)
@@ -85,7 +91,7 @@ def _last_move(game: "Hanabi", state: "HanabiState") -> Iterator[Flags]:
 
 
 def _beliefs(game: "Hanabi", state: "HanabiState") -> Array:
-    """For each card, its possible identities weighted by the copies left, then what was told."""
+    """[E, P, ...] by owner: each card's chances, going by the copies left, then what was told."""
     xp, like, identities = namespace(state.turn), state.turn, game.identities
     left = constant(game.copies * game.colours, like) - state.discards
     left = left - bits(state.played, identities)
@@ -95,14 +101,7 @@ def _beliefs(game: "Hanabi", state: "HanabiState") -> Array:
     scale = reciprocals[xp.sum(weights, axis=-1, dtype=xp.int32)]
     chances = xp.astype(weights, xp.float32) * scale[..., None]
     told = xp.astype(bits(state.told, game.colours + game.ranks), xp.float32)
-    cards = _from_each_seat(xp.concat([chances, told], axis=-1))
-    return xp.reshape(cards, (like.shape[0], game.players, -1))
-
-
-def _from_each_seat(array: Array) -> Array:
-    """[E, P, ...] becomes [E, P, P, ...], where each seat lists itself first."""
-    seats = np.arange(array.shape[1])
-    return array[:, constant((seats[:, None] + seats) % len(seats), array)]
+    return xp.reshape(xp.concat([chances, told], axis=-1), (like.shape[0], game.players, -1))
 
 
 def _thermometer(level: Array, length: int) -> Iterator[Flags]:
