@@ -7,6 +7,7 @@ from aht.teammates.hanabi.rule_lists import Rule, RuleList, rule_list
 from aht.teammates.hanabi.smartbot import SmartBot
 from aht_envs.hanabi import TASKS, Hanabi
 
+# Every list goes on with `LAST_RESORTS`: any discard, or else any hint.
 RULE_LISTS = {
     "internal": rule_list(Rule.PLAY_SURE, Rule.DISCARD_USELESS, Rule.HINT_FIRST, Rule.HINT_ANY),
     "outer": rule_list(
@@ -62,7 +63,8 @@ def scripted(game: Hanabi) -> dict[str, Policy]:
         return {}
     sizes = (game.colours, game.ranks, game.hand_size, game.max_tokens)
     team = {name: Policy(RuleList(*sizes), params) for name, params in RULE_LISTS.items()}
-    team["smartbot"] = Policy(SmartBot(*sizes), {"gamble_deck": np.array([1, 3], np.int32)})
+    limits = {"gamble_deck": np.array(1, np.int32), "bold_gamble_deck": np.array(3, np.int32)}
+    team["smartbot"] = Policy(SmartBot(*sizes), limits)
     return team
 
 

@@ -62,7 +62,7 @@ class Option(NamedTuple):
 class SmartBot(Bot):
     """Reads a hint as "play the newest card touched", or as a warning about its next discard.
 
-    It gambles once the deck is down to `gamble_deck`: (after losing a life, before).
+    It gambles once the deck is down to `gamble_deck`, or to `bold_gamble_deck` with all its lives.
     """
 
     kind = "hanabi_smartbot"
@@ -77,17 +77,19 @@ class SmartBot(Bot):
         own, notes = self._infer(sight, kinds, public, self._follow_cards(sight, memory))
 
         deck = self.game.deck_size - sight.score - xp.sum(sight.discards, axis=1, dtype=xp.int32)
-        unhurt, limits = sight.lives == self.game.max_lives, params["gamble_deck"]
+        unhurt = sight.lives == self.game.max_lives
+        late = deck <= xp.where(unhurt, params["bold_gamble_deck"], params["gamble_deck"])
         gamble = _best(fraction(own, kinds.playable), self.hand_size)
         warning = self._warning(sight, kinds, partner)
         newest_rank = self._rank_hint(sight.assumed_cards[:, -1])
+        # A safe card outranks any fraction.
         dispensable = fraction(own, kinds.dead) + xp.astype(notes.safe, xp.int32) * 2 * WHOLE
         options = [
             self._sure_play(kinds, own, public),
             _only_if(deck <= 0, gamble),
             self._best_hint(sight, kinds, partner, legal, warning),
             _only_if(pick(legal, warning.action), warning),
-            _only_if(deck <= xp.where(unhurt, limits[1], limits[0]), gamble),
+            _only_if(late, gamble),
             Option((sight.tokens == self.max_tokens) & pick(legal, newest_rank), newest_rank),
             _best(xp.astype(surely(own, kinds.dead), xp.int32), 0),
         ]
@@ -151,7 +153,7 @@ class SmartBot(Bot):
         return own, Notes(inferred, (notes.safe | cleared) & ~warned)
 
     def _sure_play(self, kinds: Kinds, own: Array, public: Array) -> Option:
-        """Prefer a card that the partner does not know it knows, then a low rank."""
+        """Prefer a card that is not publicly known to be playable, then a low rank."""
         xp, identities = namespace(own), self.game.identities
         from_top = self.ranks - indices(identities, own) % self.ranks
         lowness = per_member(xp.sum(bits(own, identities) * from_top, axis=-1, dtype=xp.int32), own)

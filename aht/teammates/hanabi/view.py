@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from aht.core.agent import Agent, Decision, sample
 from aht_envs import Game
-from aht_envs.arrays import Array, constant, namespace
+from aht_envs.arrays import Array, constant, namespace, one_hot
 from aht_envs.hanabi import Hanabi, HanabiState
 from aht_envs.hanabi.observation import bits, from_bits
 
@@ -53,10 +53,16 @@ class Bot(Agent):
     @staticmethod
     def view(game: Game[Any], state: HanabiState) -> Sight:
         xp = namespace(state.turn)
-        public = [xp.stack([getattr(state, name)] * 2, axis=1) for name in Sight._fields[6:]]
-        partner = [xp.flip(slots, axis=1) for slots in (state.hands, state.possible, state.told)]
-        on_turn = xp.stack([state.turn % 2 == seat for seat in range(2)], axis=1)
-        return Sight(*(state.possible, state.told, *partner, on_turn, *public))
+        shared = set(Sight._fields) & set(state._fields) - {"possible", "told"}
+        return Sight(
+            possible=state.possible,
+            told=state.told,
+            partner_cards=xp.flip(state.hands, axis=1),
+            partner_possible=xp.flip(state.possible, axis=1),
+            partner_told=xp.flip(state.told, axis=1),
+            on_turn=one_hot(state.turn % 2, 2),
+            **{name: xp.stack([getattr(state, name)] * 2, axis=1) for name in sorted(shared)},
+        )
 
     @property
     def noise_size(self) -> int:
