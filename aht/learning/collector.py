@@ -1,5 +1,6 @@
 """The one collector: sides play a game in parallel envs, and everything is recorded."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, pairwise
@@ -116,17 +117,23 @@ class Stream:
         memories = tuple(side.initial_memory(envs * side.seats, dtype) for side in self.sides)
         return Carry(table, memories, np.ones(envs, bool))
 
-    def collect(self, carry: Carry, steps: int, noise: Noise) -> tuple[Carry, Rollout]:
-        """Play `steps` steps in every env."""
+    def collect(
+        self,
+        carry: Carry,
+        steps: int,
+        noise: Noise,
+        keep: Callable[[Rollout], Any] = lambda whole: whole,
+    ) -> tuple[Carry, Any]:
+        """Play `steps` steps in every env. Gives a `Rollout`, or what `keep` makes of each step."""
         envs, xp = self.num_envs, namespace(carry.ended)
         deals = -(-steps // self.game.spec.short_episode)
         fresh = self.deal(deals, noise)
 
-        def step(now: tuple[Carry, Array], luck: Luck) -> tuple[tuple[Carry, Array], Rollout]:
+        def step(now: tuple[Carry, Array], luck: Luck) -> tuple[tuple[Carry, Array], Any]:
             carry, dealt = now
             upcoming = tree_take(fresh, dealt % deals * envs + indices(envs, dealt))
             after, record = self.step(self.restart(carry, upcoming), luck)
-            return (after, dealt + xp.astype(carry.ended, xp.int32)), record
+            return (after, dealt + xp.astype(carry.ended, xp.int32)), keep(record)
 
         first = (carry, xp.zeros_like(carry.table.length))
         (carry, _), rollout = backend_of(carry.ended).scan(step, first, self.luck(steps, noise))

@@ -36,7 +36,10 @@ def play_episodes(
     def play(state: Any, constants: Any) -> tuple[Any, Any]:
         (carry, done), (params, seed) = state, constants
         noise = Noise(seed, done).named("episodes")
-        carry, rollout = streams[0].with_params(params).collect(carry, stretch, noise)
+        stream = streams[0].with_params(params)
+        carry, rollout = stream.collect(
+            carry, stretch, noise, lambda step: step._replace(tracks=())
+        )
         ends = (rollout.terminated | rollout.truncated, rollout.after.score)
         frames = (tree_index(rollout.before.state, slice(1)), rollout.after.state)
         return (carry, done + 1), (ends, tree_index(frames, (slice(None), filmed)))

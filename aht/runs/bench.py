@@ -15,14 +15,14 @@ from aht.core.algorithm import Algorithm, Context, Metrics
 from aht.core.backend import BACKENDS, load_backend
 from aht.core.population import Population
 from aht.core.trees import tree_map
-from aht.learning.collector import Carry, Stream
+from aht.learning.collector import Carry, Rollout, Stream
 from aht.learning.side import Side
 from aht.runs.config import MAX_SEEDS, MAX_UPDATES, RunConfig
 from aht.runs.files import check_new_file, write_atomically
 from aht.runs.job import Job
 from aht.teammates.simple import uniform
 from aht_envs import Game, make
-from aht_envs.arrays import constant, namespace
+from aht_envs.arrays import Array, constant, namespace
 from aht_envs.names import Registry
 from aht_envs.settings import Rule, checked
 
@@ -33,7 +33,7 @@ class RandomPlay(Algorithm[Carry]):
 
     name = "random_play"
     num_envs: int = 1024
-    num_steps: int = 24
+    num_steps: int = 100
 
     @property
     def steps_per_update(self) -> int:
@@ -46,9 +46,14 @@ class RandomPlay(Algorithm[Carry]):
         return self._stream(context).init(context.dtype)
 
     def update(self, context: Context, state: Carry) -> tuple[Carry, Metrics]:
-        state, rollout = self._stream(context).collect(state, self.num_steps, context.noise)
-        seen = rollout.tracks[0].inputs.observation
-        return state, Metrics(rollout.tally(), {"observations": namespace(seen).sum(seen)})
+        xp = namespace(state.ended)
+
+        def read(step: Rollout) -> tuple[Rollout, Array]:
+            return step._replace(tracks=()), xp.sum(step.tracks[0].inputs.observation)
+
+        stream = self._stream(context)
+        state, (rollout, sums) = stream.collect(state, self.num_steps, context.noise, read)
+        return state, Metrics(rollout.tally(), {"observations": xp.sum(sums)})
 
     def outputs(self, context: Context, state: Carry) -> dict[str, Population]:
         return {}
@@ -80,8 +85,11 @@ def workloads() -> Registry[Workload]:
     named = {
         "ippo_lbf7": _paper("ippo", lbf7),
         "ippo_lbf7_8envs": _paper("ippo", lbf7, num_envs=8),
+        "ippo_cramped": _paper("ippo", "cramped_room"),
         "step_lbf7": Workload(lbf7, RandomPlay()),
         "step_lbf12": Workload("lbf_12x12", RandomPlay()),
+        "step_cramped": Workload("cramped_room", RandomPlay()),
+        "step_hanabi": Workload("hanabi", RandomPlay()),
     }
     return Registry("workload", named)
 

@@ -99,6 +99,35 @@ def test_illegal_actions_get_probability_zero(backend, greedy):
     assert set(decision.action) == ({1} if greedy else {1, 2})
 
 
+@pytest.mark.parametrize("kind", [MLP, GRU])
+def test_skipping_fixed_inputs_changes_no_output_or_gradient(backend, kind):
+    random = np.random.default_rng(0)
+    seen = random.normal(size=(3, 4, 5)).astype("f4")
+    seen[..., [0, 3]] = 0, 2
+    inputs = Inputs(seen, np.ones((3, 4, 2), bool), np.zeros((3, 4), bool), *[None] * 3)
+
+    def gradient(network):
+        def loss(params, rows):
+            _, features = network.encode(params, *rows)
+            total = (
+                network.value(params, features)
+                * network.log_policy(params, features, rows[1].legal)[..., 0]
+            )
+            return total.sum(), total.flatten()
+
+        def run(weights, *rows):
+            return load_backend(backend).gradient(loss, network.unflatten(weights), rows)
+
+        weights = network.initial_weights(np.random.default_rng(0), np.float32)
+        return np.concatenate(call(backend, run, weights, network.initial_memory(4), inputs))
+
+    plain = gradient(kind(5, 2, 8))
+    np.testing.assert_allclose(
+        gradient(kind(5, 2, 8, fixed_inputs=((0, 0), (3, 2)))), plain, atol=1e-5
+    )
+    assert abs(gradient(kind(5, 2, 8, fixed_inputs=((0, 0), (3, 1)))) - plain).max() > 1e-2
+
+
 def test_a_seed_trains_alike_alone_and_among_others():
     """Alone, two cores split its minibatches; among three, the seeds are padded to four."""
     among, many = train(make_job(IPPO(**SMALL), LBF, 2, seeds=[2, 3, 4]))

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from pettingzoo.test import parallel_api_test, parallel_seed_test
+from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test, seed_test
 
 import aht
 import aht_envs
@@ -34,6 +34,54 @@ def test_pettingzoo_accepts_it(task):
     parallel_seed_test(lambda: aht_envs.parallel_env(task), num_cycles=50)
     env = aht_envs.parallel_env(task)
     assert env.reset(seed=0)[0]["agent_0"] in env.observation_space("agent_0")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")  # It advises against dict observations.
+@pytest.mark.parametrize(("task", "players"), [("hanabi", 2), ("hanabi", 5), ("mini-hanabi", 3)])
+def test_pettingzoo_accepts_hanabi_turn_by_turn(task, players):
+    api_test(aht_envs.aec_env(task, players=players), num_cycles=100)
+    seed_test(lambda: aht_envs.aec_env(task, players=players), num_cycles=50)
+
+
+def test_turn_by_turn_replays_a_recorded_game(traces):
+    trace, env = traces("mini-hanabi"), aht_envs.aec_env("mini-hanabi")
+    episode = np.argmax(trace["reward"].sum(axis=(1, 2)))
+    env.reset(options={"initial_state": {"deck": trace["init_deck"][episode]}})
+    earned = dict.fromkeys(env.agents, 0)
+    for t, agent in enumerate(env.agent_iter()):
+        _, reward, over, *_ = env.last()
+        earned[agent] += reward
+        env.step(None if over else trace["actions"][episode, t, t % 2])
+    assert earned == {"agent_0": 9, "agent_1": 9}
+
+
+def test_an_illegal_hanabi_move_is_named():
+    parallel, in_turns = aht_envs.parallel_env("hanabi"), aht_envs.aec_env("hanabi")
+    for env, action in [(parallel, {"agent_0": 0, "agent_1": 20}), (in_turns, 0)]:
+        env.reset(seed=0)
+        with pytest.raises(UserError, match=r"agent_0 made the illegal move 0; .* are \[5, 6"):
+            env.step(action)
+
+
+@each_task
+def test_it_renders_as_text_and_as_pixels(task):
+    def two_frames(mode):
+        env = aht_envs.parallel_env(task, render_mode=mode)
+        seen, _ = env.reset(seed=0)
+        before = env.render()
+        env.step(
+            {
+                agent: np.flatnonzero(seen[agent]["action_mask"])[
+                    1 % seen[agent]["action_mask"].sum()
+                ]
+                for agent in seen
+            }
+        )
+        return before, env.render()
+
+    (text, later_text), (pixels, later_pixels) = two_frames("ansi"), two_frames("rgb_array")
+    assert text != later_text
+    assert (pixels.shape, pixels.shape[2], pixels.dtype) == (later_pixels.shape, 3, np.uint8)
 
 
 def test_names_ignore_case_and_dashes():

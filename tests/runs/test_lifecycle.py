@@ -96,6 +96,42 @@ def test_teammates_for_another_task_are_refused(run, tmp_path):
         aht.train("ppo_ego", "lbf_7x7_levels", teammates=run.path, out=tmp_path, **QUICK)
 
 
+def test_teammates_for_another_variant_or_version_are_refused(tmp_path, monkeypatch):
+    layout = tmp_path / "my kitchen.txt"
+    layout.write_bytes(b"\xef\xbb\xbfXPXXX\r\nO...O\r\nX...X\r\nXDXSX\r\n")
+    mine = {"name": "overcooked", "layout": str(layout)}
+    run = aht.train("ippo", mine, steps=256, out=tmp_path / "run", **QUICK)
+    layout.unlink()
+    assert aht.load(run.path).config.game == run.config.game
+    with pytest.raises(aht.UserError, match="such as another layout"):
+        aht.score(run, "overcooked")
+    monkeypatch.setattr(type(run.config.game), "version", 2)
+    with pytest.raises(
+        aht.UserError, match="saved for overcooked version 1, not overcooked version 2"
+    ):
+        aht.score(run.path / "agent.safetensors", "overcooked")
+    with pytest.raises(aht.UserError, match="installed game is version 2"):
+        aht.load(run.path)
+
+
+def test_a_short_run_reports_no_return_from_quick_episodes_alone(tmp_path):
+    """With rollouts of 8 steps, the last twentieth would hold only episodes that ended early."""
+    run = aht.train("ippo", LBF, steps=8 * 8 * 20, num_steps=8, out=tmp_path, **QUICK)
+    ended = [row for row in run.metrics if row["episodes"]]
+    expected = np.average(
+        [row["return"] for row in ended], weights=[row["episodes"] for row in ended]
+    )
+    assert run.result["final_return"] == [pytest.approx(expected)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("task", [*SHIPPED_TASKS, {"name": "hanabi", "players": 3}], ids=str)
+def test_the_lifecycle_runs_on_every_task(task, tmp_path):
+    run = aht.run(task, preset="smoke", out=tmp_path, progress=False)
+    assert np.isfinite(run.returns()).all()
+    assert (tmp_path / "report.html").exists()
+
+
 def test_the_final_return_is_over_the_last_twentieth(tmp_path):
     run = aht.train("ippo", "levers", steps=40 * 32, num_steps=4, out=tmp_path, **QUICK)
     assert run.result["final_return"] == [
@@ -106,7 +142,11 @@ def test_the_final_return_is_over_the_last_twentieth(tmp_path):
 @pytest.mark.parametrize("preset", PRESETS)
 @pytest.mark.parametrize("algo", list(ALGORITHMS))
 def test_every_preset_is_valid(algo, preset):
-    for task in [LBF, "lbf_12x12"] if preset == "paper" else SHIPPED_TASKS:
+    for task in (
+        [LBF, "lbf_12x12", "cramped_room", "coord_ring", "mini-hanabi"]
+        if preset == "paper"
+        else SHIPPED_TASKS
+    ):
         teammates = "fcp" if ALGORITHMS[algo].needs_teammates else None
         assert plan(algo, task, teammates, steps=None, preset=preset)[0].total_updates >= 10
 

@@ -15,6 +15,8 @@ from support import LBF
     ("algo", "task"),
     [
         *((name, LBF) for name in ALGORITHMS),
+        ("ppo_ego", "cramped_room"),
+        ("ppo_ego", "mini-hanabi"),
         ({"name": "ippo", "network": "gru", "activation": "relu"}, "recall"),
         ({"name": "ippo", "share_parameters": False, "max_grad_norm": 0.05}, "lbf_12x12"),
         ({"name": "ppo_ego", "network": "mlp", "num_envs": 30}, "lbf_7x7_levels"),

@@ -14,3 +14,13 @@ paper:
             num_minibatches: 8, clip_eps: 0.03, ent_coef: 0.01}
   lbf_7x7_nolevels: {}
   lbf_12x12: {}
+  cramped_room: {steps: 3_000_000, num_envs: 32, num_steps: 400, anneal_lr: true,
+                 num_minibatches: 16, clip_eps: 0.2}
+  asymm_advantages: {steps: 500_000, num_envs: 8, num_steps: 400, anneal_lr: true,
+                     num_minibatches: 16, clip_eps: 0.3}
+  coord_ring: &ring {steps: 3_000_000, num_envs: 8, num_steps: 400, lr: 1.0e-3, anneal_lr: true,
+                     num_minibatches: 16, clip_eps: 0.1, ent_coef: 0.05}
+  counter_circuit: *ring
+  forced_coord: *ring
+  mini-hanabi: {steps: 100_000_000, lr: 5.0e-4, num_minibatches: 4, clip_eps: 0.2,
+                max_grad_norm: 0.5, hidden_size: 256, activation: relu}

@@ -14,8 +14,18 @@ paper:
             ent_coef: 1.0e-4}
   lbf_7x7_nolevels: {num_envs: 8, lr: 5.0e-5, clip_eps: 0.1}
   lbf_12x12: {num_envs: 256, lr: 1.0e-5, clip_eps: 0.2}
+  cramped_room: {num_envs: 128, num_steps: 400, lr: 1.0e-3, num_minibatches: 8, clip_eps: 0.2,
+                 ent_coef: 0.1}
+  coord_ring: {steps: 60_000_000, num_envs: 128, num_steps: 400, lr: 1.0e-3, num_minibatches: 8,
+               clip_eps: 0.1, ent_coef: 1.0e-3}
+  mini-hanabi: {num_envs: 128, lr: 1.0e-4, anneal_lr: true, update_epochs: 5, clip_eps: 0.1,
+                ent_coef: 0.01, gamma: 0.999, max_grad_norm: 0.5}
 
 paper_second_stage:
   default: {steps: 30_000_000, num_envs: 256, update_epochs: 15, num_minibatches: 4}
   lbf_7x7_nolevels: {lr: 1.0e-4, clip_eps: 0.05, ent_coef: 0.01}
   lbf_12x12: {lr: 1.0e-3, clip_eps: 0.5, ent_coef: 1.0e-3}
+  cramped_room: {num_steps: 400, lr: 1.0e-4, clip_eps: 0.05, ent_coef: 0.01}
+  coord_ring: {steps: 60_000_000, num_steps: 400, lr: 1.0e-3, clip_eps: 0.1, ent_coef: 1.0e-3}
+  mini-hanabi: {steps: 100_000_000, lr: 5.0e-4, update_epochs: 4, clip_eps: 0.2, ent_coef: 0.01,
+                gamma: 0.999, max_grad_norm: 0.5}
