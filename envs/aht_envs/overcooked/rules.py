@@ -1,0 +1,374 @@
+"""The rules of Overcooked (Carroll et al., 2019), as JaxAHT plays it.
+
+A step looks its interactions up in small tables, and an observation is a row of range tests.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from PIL.Image import Image
+
+from aht_envs.arrays import Array, constant, count, draw_below, indices, namespace, one_hot, select
+from aht_envs.errors import UserError
+from aht_envs.game import Game, Outcome, Spec
+from aht_envs.overcooked import drawing
+from aht_envs.overcooked.layouts import (
+    COUNTER,
+    DIRECTIONS,
+    EMPTY_POT,
+    FLOOR,
+    FULL_POT,
+    ITEMS,
+    LAYOUTS,
+    NOTHING,
+    NUM_TILES,
+    ONION,
+    ONION_PILE,
+    PLATE,
+    PLATE_PILE,
+    POT,
+    READY_POT,
+    SERVING,
+    SOUP,
+    Kitchen,
+    read_layout,
+)
+from aht_envs.settings import rules, setting
+
+UP, DOWN, RIGHT, LEFT, STAY, INTERACT = range(6)
+DELIVERY_REWARD = 20.0
+URGENT_STEPS = 40
+CHANNELS, URGENCY_CHANNEL = 26, 25
+
+
+class OvercookedState(NamedTuple):
+    """E kitchens of C cells. `layouts` defines the numbers of cells, items and tiles."""
+
+    cell: Array  # [E, 2]
+    facing: Array  # [E, 2]
+    held: Array  # [E, 2]
+    tiles: Array  # [E, C] int8
+    time: Array  # [E]
+
+
+def lookup(table: np.ndarray, index: Array) -> Array:
+    """Rows of a NumPy table, in the table's dtype and beside `index`."""
+    return constant(table, index, getattr(namespace(index), table.dtype.name))[index]
+
+
+def _interact(tile: int, held: int) -> tuple[int, int, str | None]:
+    """The tile and the held item after an interaction, and the weight that it earns."""
+    if held == NOTHING and tile in (ONION_PILE, PLATE_PILE):
+        return tile, ONION if tile == ONION_PILE else PLATE, "pile_reward"
+    if held == NOTHING and COUNTER < tile < POT:
+        return COUNTER, tile - COUNTER, "take_reward"
+    if held != NOTHING and tile == COUNTER:
+        return COUNTER + held, NOTHING, "drop_reward"
+    if held == ONION and tile > FULL_POT:
+        return tile - 1, NOTHING, "pot_reward"
+    if held == PLATE and tile == READY_POT:
+        return EMPTY_POT, SOUP, "soup_reward"
+    return tile, NOTHING if (held, tile) == (SOUP, SERVING) else held, None
+
+
+def _use(tile: Array, held: Array) -> Array:
+    """The row of the interaction tables."""
+    return tile * len(ITEMS) + held
+
+
+_INTERACTIONS = [_interact(tile, held) for tile, held in product(range(NUM_TILES), ITEMS)]
+_TILE_AFTER, _HELD_AFTER = np.array([result[:2] for result in _INTERACTIONS], np.int32).T.copy()
+
+# A cell's look is its tile or, past those, the pose of the viewer or of the partner on it.
+_POSES = len(DIRECTIONS) * len(ITEMS)
+
+
+class _Signal(NamedTuple):
+    """An observation entry: value + slope · look where low ≤ look & mask ≤ high, and else 0."""
+
+    low: Array = 0
+    high: Array = 127
+    value: Array = 1
+    slope: Array = 0
+    mask: Array = -1
+
+    def read(self, look: Array) -> Array:
+        xp, masked = namespace(look), look & self.mask
+        shown = (masked >= self.low) & (masked <= self.high)
+        return xp.astype(shown, xp.int8) * (self.value + self.slope * look)
+
+
+def _signals(tile: int, changes: bool) -> dict[int, _Signal]:
+    """By channel, what a cell shows that starts as `tile`."""
+    if tile == EMPTY_POT:
+        return {
+            10: _Signal(),
+            16: _Signal(FULL_POT, EMPTY_POT, value=EMPTY_POT, slope=-1),
+            18: _Signal(READY_POT, FULL_POT - 1, value=3),
+            20: _Signal(READY_POT, FULL_POT - 1, value=-READY_POT, slope=1),
+            21: _Signal(READY_POT, READY_POT),
+        }
+    if tile != FLOOR and not changes:
+        return {{COUNTER: 11, ONION_PILE: 12, PLATE_PILE: 14, SERVING: 15}[tile]: _Signal()}
+    # NUM_TILES is a power of two, so its bit marks a pose; the two lowest are the held item.
+    bare, mask = (COUNTER, -1) if tile == COUNTER else (NUM_TILES, NUM_TILES | SOUP)
+    signals = {
+        channel: _Signal(bare + item, bare + item, value, mask=mask)
+        for channel, item, value in ((18, SOUP, 3), (21, SOUP, 1), (22, PLATE, 1), (23, ONION, 1))
+    }
+    if tile == COUNTER:
+        return signals | {11: _Signal(COUNTER, COUNTER)}
+    for who, first in enumerate((NUM_TILES, NUM_TILES + _POSES)):
+        signals[who] = _Signal(first, first + _POSES - 1)
+        for facing, pose in enumerate(range(first, first + _POSES, len(ITEMS))):
+            signals[2 + 4 * who + facing] = _Signal(pose, pose + SOUP)
+    return signals
+
+
+def _weight(default: float, event: str) -> tuple[float, ...]:
+    help = f"Shaping for {event}: one number for both seats, or one each."
+    return setting((default,), help, low=-1000, high=1000)
+
+
+@dataclass(frozen=True)
+class Overcooked(Game[OvercookedState]):
+    """Two chefs put three onions in a pot, wait, plate the soup and serve it."""
+
+    layout: str
+    max_steps: int = setting(400, "Steps after which an episode is cut off.", low=1, high=10_000)
+    random_cells: bool = setting(True, "Start on random cells, not on the layout's 1 and 2.")
+    random_objects: bool = setting(True, "Start with random pots and hands, not empty ones.")
+    facing: str = setting("random", "Where chefs face at first.", choices=("random", *DIRECTIONS))
+    shaping: bool = setting(True, "Add a chef's own shaping to its reward.")
+    pot_reward: tuple[float, ...] = _weight(0.5, "putting an onion in a pot")
+    soup_reward: tuple[float, ...] = _weight(1.0, "taking a soup from a pot")
+    pile_reward: tuple[float, ...] = _weight(0.1, "taking an onion or a plate from a pile")
+    plate_reward: tuple[float, ...] = _weight(0.0, "taking a needed plate from a pile")
+    take_reward: tuple[float, ...] = _weight(0.0, "taking an item from a counter")
+    drop_reward: tuple[float, ...] = _weight(0.0, "putting an item on a counter")
+    with_onion_reward: tuple[float, ...] = _weight(0.0, "any interact while holding an onion")
+    with_plate_reward: tuple[float, ...] = _weight(0.0, "any interact while holding a plate")
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "layout", "/".join(self.kitchen.rows))
+        if not self.random_cells and not self.kitchen.marked_starts:
+            raise UserError("random_cells=false needs the starts 1 and 2 in the layout.")
+        for name in rules(self):
+            if name.endswith("_reward") and len(weights := getattr(self, name)) > 2:
+                raise UserError(f"{name} takes one number, or one per seat, not {len(weights)}.")
+
+    @property
+    def kitchen(self) -> Kitchen:
+        return read_layout(self.layout)
+
+    @cached_property
+    def spec(self) -> Spec:
+        # Column by column, these are all the looks that a cell can have.
+        looks = [np.resize(looks, 1 + 2 * _POSES) for looks in _cell_looks(self.kitchen)]
+        seen = _Signal(*self._signals).read(np.stack(looks, 1).repeat(CHANNELS, 1).astype(np.int8))
+        low, high = seen.min(axis=0).astype(np.uint8), seen.max(axis=0).astype(np.uint8)
+        low[URGENCY_CHANNEL::CHANNELS] = self.max_steps < URGENT_STEPS
+        high[URGENCY_CHANNEL::CHANNELS] = 1
+        return Spec(
+            num_seats=2,
+            num_actions=6,
+            observation_low=low,
+            observation_high=high,
+            max_steps=self.max_steps,
+            reset_noise=5 + len(self.kitchen.cells("P")),
+            short_episode=self.max_steps,
+        )
+
+    def reset(self, noise: Array) -> OvercookedState:
+        xp, kitchen = namespace(noise), self.kitchen
+        marked = np.array([kitchen.marked_starts], np.int32)
+        starts = kitchen.random_starts if self.random_cells else marked
+        cell = lookup(starts, draw_below(len(starts), noise[:, 0]))
+        facing = draw_below(len(DIRECTIONS), noise[:, 1:3])
+        if self.facing != "random":
+            facing = xp.full_like(facing, DIRECTIONS.index(self.facing))
+        held = draw_below(len(ITEMS) if self.random_objects else 1, noise[:, 3:5])
+        progress = draw_below(NUM_TILES - POT if self.random_objects else 1, noise[:, 5:])
+        empty, pots = constant(kitchen.tiles, noise), kitchen.tiles == EMPTY_POT
+        latest_pot = constant(np.maximum(np.cumsum(pots) - 1, 0), noise)
+        tiles = xp.where(empty == EMPTY_POT, empty - progress[:, latest_pot], empty)
+        time = xp.zeros_like(cell[:, 0])
+        return OvercookedState(cell, facing, held, xp.astype(tiles, xp.int8), time)
+
+    def step(
+        self, state: OvercookedState, actions: Array, noise: Array
+    ) -> tuple[OvercookedState, Outcome]:
+        xp = namespace(actions)
+        facing = xp.where(actions < STAY, actions, state.facing)
+        ahead = state.cell + lookup(np.array(self.kitchen.strides, np.int32), facing)
+        faced = xp.astype(state.tiles[indices(len(ahead), ahead)[:, None], ahead], xp.int32)
+
+        # Not interacting is the same as interacting with floor. Seat 1 finds what seat 0 leaves.
+        used = xp.where(actions == INTERACT, faced, FLOOR)
+        shared = (ahead[:, :1] == ahead[:, 1:]) & (used[:, :1] == used[:, 1:])
+        left = lookup(_TILE_AFTER, _use(used[:, :1], state.held[:, :1]))
+        used = xp.where(shared & (indices(2, used) == 1), left, used)
+        use = _use(used, state.held)
+        target, result = xp.where(used == FLOOR, -1, ahead), lookup(_TILE_AFTER, use)
+        halfway = _put(state.tiles, target[:, 0], result[:, 0])
+        tiles = _put(halfway, target[:, 1], result[:, 1])
+
+        after = OvercookedState(
+            cell=_move(
+                state.cell, xp.where((actions < STAY) & (faced == FLOOR), ahead, state.cell)
+            ),
+            facing=facing,
+            held=lookup(_HELD_AFTER, use),
+            tiles=xp.where((tiles > READY_POT) & (tiles <= FULL_POT), tiles - 1, tiles),
+            time=state.time + 1,
+        )
+        served = xp.astype(use == _use(SERVING, SOUP), xp.float32)
+        reward = base = DELIVERY_REWARD * (served + xp.flip(served, axis=1))
+        if self.shaping:
+            reward = base + self._shaping(actions, use, state, after._replace(tiles=halfway))
+        truncated = after.time >= self.max_steps
+        return after, Outcome(reward, base, xp.zeros_like(truncated), truncated)
+
+    def observe(self, state: OvercookedState) -> Array:
+        # All of this runs along the flat observation, where XLA vectorises it. A gather or a
+        # reshape from cells to channels is several times slower, so a product spreads the tiles.
+        xp, tiles = namespace(state.time), state.tiles
+        entry = np.arange(self.spec.observation_size)
+        changing = tiles[:, constant(self.kitchen.changing, tiles)]
+        spread = xp.astype(changing, xp.float32) @ constant(self._spreader, tiles, xp.float32)
+        owner = constant(entry // CHANNELS, tiles, xp.uint8)
+        cell = xp.astype(state.cell, xp.uint8)[..., None]
+        pose = xp.astype(NUM_TILES + state.facing * len(ITEMS) + state.held, xp.int8)[..., None]
+        look = xp.where(owner == cell, pose, xp.astype(spread, xp.int8)[:, None])
+        look = xp.where(owner == xp.flip(cell, axis=1), xp.flip(pose, axis=1) + _POSES, look)
+        seen = _Signal(*(constant(row, tiles, xp.int8) for row in self._signals)).read(look)
+        urgent = xp.astype(self.max_steps - state.time < URGENT_STEPS, xp.int8)[:, None, None]
+        clock = constant(entry % CHANNELS == URGENCY_CHANNEL, tiles, xp.int8)
+        return xp.astype(seen + urgent * clock, xp.uint8)
+
+    def legal(self, state: OvercookedState) -> Array:
+        xp = namespace(state.time)
+        return xp.broadcast_to(constant(True, state.time, xp.bool), (len(state.time), 2, 6))
+
+    def start_from(self, arrays: Mapping[str, np.ndarray]) -> OvercookedState:
+        kitchen, given = self.kitchen, _checked_start(self.kitchen, arrays)
+        cell, pots = given["agent_pos"] @ np.array([kitchen.width, 1], np.int32), kitchen.cells("P")
+        if not np.isin(cell, list(kitchen.floor)).all():
+            raise UserError("agent_pos must be floor cells, in the rooms that the chefs use.")
+        if (cell[:, 0] == cell[:, 1]).any():
+            raise UserError("In the initial state, the two chefs share a cell.")
+        places = [divmod(pot, kitchen.width) for pot in pots]
+        if (given.get("pot_pos", np.array(places)) != places).any():
+            raise UserError(f"pot_pos must list this layout's pots in order: {places}.")
+        tiles = np.tile(kitchen.tiles.astype(np.int8), (len(cell), 1))
+        tiles[:, pots] = POT + given["pot_status"]
+        time = np.zeros(len(cell), np.int32)
+        return OvercookedState(cell, given["agent_dir"], given["agent_item"], tiles, time)
+
+    def text(self, state: OvercookedState) -> str:
+        return drawing.text(self, state)
+
+    def draw(self, state: OvercookedState) -> Image:
+        return drawing.draw(self, state)
+
+    @cached_property
+    def _signals(self) -> np.ndarray:
+        """[5, D]: each field of `_Signal`, for each entry of the observation."""
+        tiles, changing = self.kitchen.tiles.tolist(), self.kitchen.changing
+        cells = [_signals(tile, cell in changing) for cell, tile in enumerate(tiles)]
+        entries = [cell.get(k, _Signal(value=0)) for cell in cells for k in range(CHANNELS)]
+        return np.array(entries, np.int8).T.copy()
+
+    @cached_property
+    def _spreader(self) -> np.ndarray:
+        """[K, D]: which entries belong to each cell whose tile can change."""
+        cells = np.eye(len(self.kitchen.tiles), dtype=np.float32)
+        return cells[self.kitchen.changing].repeat(CHANNELS, axis=1)
+
+    @cached_property
+    def _weights(self) -> np.ndarray:
+        """[2, uses]: each seat's shaping for each interaction."""
+        earned = [getattr(self, name) if name else (0.0,) for *_, name in _INTERACTIONS]
+        return np.array([(weights[0], weights[-1]) for weights in earned], np.float32).T.copy()
+
+    def _shaping(
+        self, actions: Array, use: Array, before: OvercookedState, halfway: OvercookedState
+    ) -> Array:
+        """Each seat's own shaping. `halfway` is what seat 0's interaction left."""
+        xp, (_, uses) = namespace(use), self._weights.shape
+        shaping = lookup(self._weights.ravel(), use + uses * indices(2, use))
+        extras = [
+            (weights, (actions == INTERACT) & (before.held == item))
+            for item, weights in ((ONION, self.with_onion_reward), (PLATE, self.with_plate_reward))
+            if any(weights)
+        ]
+        if any(self.plate_reward):
+            needed = xp.stack([_plate_needed(before, 1), _plate_needed(halfway, 0)], axis=1)
+            extras.append((self.plate_reward, needed & (use == _use(PLATE_PILE, NOTHING))))
+        for weights, earned in extras:
+            bonus = constant(np.resize(weights, 2), use, xp.float32)
+            shaping = xp.where(earned, shaping + bonus, shaping)
+        return shaping
+
+
+@dataclass(frozen=True)
+class CustomOvercooked(Overcooked):
+    """Overcooked in a kitchen of the user's own."""
+
+    layout: str = setting(
+        LAYOUTS["cramped_room"],
+        "Rows split by / or newlines: X counter, P pot, O onions, D plates, S serving, . floor.",
+    )
+
+
+def _put(tiles: Array, cell: Array, tile: Array) -> Array:
+    """Set one tile in each kitchen; none where `cell` is negative."""
+    xp = namespace(tiles)
+    return xp.where(one_hot(cell, tiles.shape[1]), xp.astype(tile, xp.int8)[:, None], tiles)
+
+
+def _move(cell: Array, wanted: Array) -> Array:
+    """Neither chef moves if they would meet or swap."""
+    swap = (wanted[:, 0] == cell[:, 1]) & (wanted[:, 1] == cell[:, 0])
+    return select(swap | (wanted[:, 0] == wanted[:, 1]), cell, wanted)
+
+
+def _plate_needed(state: OvercookedState, partner: int) -> Array:
+    """Whether pots in use outnumber the partner's plates, with no plate on a counter."""
+    in_use = count((state.tiles >= POT) & (state.tiles < EMPTY_POT))
+    plates = count(state.held[:, partner, None] == PLATE)
+    return (in_use > plates) & (count(state.tiles == COUNTER + PLATE) == 0)
+
+
+def _cell_looks(kitchen: Kitchen) -> list[list[int]]:
+    """Every look that each cell can have."""
+    looks = [[int(tile)] for tile in kitchen.tiles]
+    for cell in kitchen.floor:
+        looks[cell] += range(NUM_TILES, NUM_TILES + 2 * _POSES)
+    for cell in kitchen.changing:
+        looks[cell] += range(COUNTER, POT) if looks[cell] == [COUNTER] else range(POT, NUM_TILES)
+    return looks
+
+
+def _checked_start(kitchen: Kitchen, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The arrays of an initial state as int32, once their shapes and ranges are right."""
+    pots, corner = len(kitchen.cells("P")), (kitchen.height - 1, kitchen.width - 1)
+    needed: dict[str, tuple[tuple[int, ...], int | tuple[int, int]]] = {
+        "agent_pos": ((2, 2), corner),
+        "agent_dir": ((2,), LEFT),
+        "agent_item": ((2,), SOUP),
+        "pot_status": ((pots,), EMPTY_POT - POT),
+    }
+    known = {**needed, "pot_pos": ((pots, 2), corner)}
+    if not set(needed) <= set(arrays) <= set(known):
+        raise UserError(f"An initial state needs {list(needed)}, not {list(arrays)}.")
+    for name, array in arrays.items():
+        shape, high = known[name]
+        fits = array.shape == (*arrays["agent_pos"].shape[:1], *shape)
+        if not fits or not np.isin(array, range(np.max(high) + 1)).all() or (array > high).any():
+            raise UserError(f"{name} must have shape {shape} and integers from 0 to {high}.")
+    return {name: array.astype(np.int32) for name, array in arrays.items()}
