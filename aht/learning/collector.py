@@ -223,6 +223,8 @@ def _new_table(state: Any, seat: Array, members: Array) -> Table:
 
 def _rotate(array: Array, by: Array) -> Array:
     """Entry i of each row [E, N, ...] becomes what was entry (i + by) mod N."""
+    if array.shape[1] == 2:  # XLA vectorises a flip, but not a roll.
+        return select(by == 1, namespace(array).flip(array, axis=1), array)
     rotated = array
     for shift in range(1, array.shape[1]):
         rotated = select(by == shift, namespace(array).roll(array, -shift, axis=1), rotated)

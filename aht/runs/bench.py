@@ -49,7 +49,9 @@ class RandomPlay(Algorithm[Carry]):
         xp = namespace(state.ended)
 
         def read(step: Rollout) -> tuple[Rollout, Array]:
-            return step._replace(tracks=()), xp.sum(step.tracks[0].inputs.observation)
+            return step._replace(tracks=()), xp.sum(
+                step.tracks[0].inputs.observation, dtype=xp.float32
+            )
 
         stream = self._stream(context)
         state, (rollout, sums) = stream.collect(state, self.num_steps, context.noise, read)
@@ -129,9 +131,9 @@ def bench(
 ) -> list[Timing]:
     """Time JAX against PyTorch on fixed workloads, for several numbers of seeds."""
     known = workloads()
-    names = _each("workload", workload, str, Rule(choices=known))
-    counts = _each("seeds", seeds, int, Rule(low=1, high=MAX_SEEDS))
-    backends = _each("backend", backend, str, Rule(choices=BACKENDS))
+    names = checked("workload", workload, tuple[str, ...], Rule(choices=known))
+    counts = checked("seeds", seeds, tuple[int, ...], Rule(low=1, high=MAX_SEEDS))
+    backends = checked("backend", backend, tuple[str, ...], Rule(choices=BACKENDS))
     seconds = checked("seconds", seconds, float, Rule(high=600))
     repeats = checked("repeats", repeats, int, Rule(low=1))
     for name in backends:
@@ -147,8 +149,3 @@ def bench(
         figures = {**stamp, "timings": [timing._asdict() for timing in timings]}
         write_atomically(Path(out), json.dumps(figures, indent=2) + "\n")
     return timings
-
-
-def _each(name: str, given: Any, kind: type, rule: Rule) -> tuple[Any, ...]:
-    many = given if isinstance(given, list | tuple) else [given]
-    return checked(name, many, tuple[kind, ...], rule)  # type: ignore[valid-type]

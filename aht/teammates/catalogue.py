@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 from aht.core.population import Policy, Population
-from aht.teammates import hanabi, lbf, simple, toys
+from aht.teammates import hanabi, lbf, overcooked, simple, toys
 from aht_envs import Game, UserError
 from aht_envs.hanabi import Hanabi
 from aht_envs.lbf import Foraging
 from aht_envs.names import resolve
+from aht_envs.overcooked import Overcooked
 from aht_envs.settings import values
 from aht_envs.toys import Toy
 
@@ -25,7 +26,7 @@ class Roster(Protocol):
         """By split, the best known return with each held-out teammate."""
 
 
-ROSTERS: dict[type, Roster] = {Foraging: lbf, Hanabi: hanabi, Toy: toys}
+ROSTERS: dict[type, Roster] = {Foraging: lbf, Overcooked: overcooked, Hanabi: hanabi, Toy: toys}
 
 
 class HeldOut(NamedTuple):

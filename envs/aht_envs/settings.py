@@ -53,9 +53,10 @@ def checked(name: str, value: Any, kind: Any, rule: Rule) -> Any:
     if type(None) in arguments:
         return None if value is None else checked(name, value, arguments[0], rule)
     if typing.get_origin(kind) is tuple:
-        if not isinstance(value, list | tuple) or not value:
-            raise UserError(f"{name} must be a list with at least one entry, not {value!r}.")
-        return tuple(checked(name, entry, arguments[0], rule) for entry in value)
+        entries = value if isinstance(value, list | tuple) else [value]
+        if not entries:
+            raise UserError(f"{name} must have at least one entry.")
+        return tuple(checked(name, entry, arguments[0], rule) for entry in entries)
     if kind is str:
         return resolve(name, value, rule.choices) if rule.choices else str(value)
     if kind is bool:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from aht_envs import hanabi
+from aht_envs import hanabi, overcooked
 from aht_envs.game import Game
 from aht_envs.lbf import Foraging
 from aht_envs.names import Registry
@@ -18,6 +18,7 @@ TASKS: Registry[Game[Any]] = Registry(
         "lbf_7x7_levels": Foraging(side=7, num_foods=3, mixed_levels=True),
         "lbf_12x12": Foraging(side=12, num_foods=6, mixed_levels=True),
         "lbf_12x12_nolevels": Foraging(side=12, num_foods=6, mixed_levels=False),
+        **overcooked.TASKS,
         **hanabi.TASKS,
         "levers": Levers(),
         "sabotage": Sabotage(),
