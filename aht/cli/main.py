@@ -52,7 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"aht: {error}", file=sys.stderr)
         return 2 if isinstance(error, aht.UserError) else 1
     except KeyboardInterrupt:
-        print("aht: Interrupted. `aht resume DIR` continues a run.", file=sys.stderr)
+        print("aht: Interrupted. `aht resume` continues a run from its folder.", file=sys.stderr)
         return 130
 
 

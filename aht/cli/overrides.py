@@ -65,7 +65,7 @@ def _override(word: str, defaults: dict[str, Any]) -> str:
     if key in GROUPS:
         key = f"{key}.{rest or 'name'}"
     elif dot:
-        raise UserError(f"'{key}' has no setting '{rest}': it takes a plain value.")
+        raise UserError(f"'{key}' has no setting '{rest}': give it whole, as {key}=….")
     is_syntax = value.startswith(("'", '"')) or value == "null" or value[:1] + value[-1:] == "[]"
     if key in PATHS and not is_syntax:
         value = QuotedString(value, Quote.single).with_quotes()  # Paths may hold any character.

@@ -49,6 +49,10 @@ class Agent(ABC):
     def noise_size(self) -> int:
         """Uniform numbers that one decision reads."""
 
+    def fits(self, game: Game[Any]) -> bool:
+        """Whether it can play this game, as far as it can tell."""
+        return True
+
     def initial_memory(self, players: int, dtype: Any = np.float32) -> Any:
         """NumPy arrays [players, ...] that every episode starts with. By default, none."""
         return ()

@@ -4,13 +4,14 @@ import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from aht.core.agent import Agent, Decision, Inputs, register_agent, sample
 from aht.core.backend import Params, backend_of
 from aht.core.trees import tree_index
+from aht_envs import Game
 from aht_envs.arrays import Array, argmax, constant, namespace, one_hot
 from aht_envs.names import Registry
 
@@ -71,6 +72,22 @@ class Network(Agent):
     @property
     def noise_size(self) -> int:
         return self.num_actions
+
+    @classmethod
+    def for_game(cls, game: Game[Any], hidden_size: int = 64, activation: str = "tanh") -> Self:
+        spec, low = game.spec, game.spec.observation_low
+        fixed = np.flatnonzero(low == spec.observation_high)[: spec.observation_size - 1]
+        constants = tuple(zip(fixed.tolist(), low[fixed].tolist(), strict=True))
+        sizes = (spec.observation_size, spec.num_actions, hidden_size)
+        return cls(*sizes, activation, fixed_inputs=constants)
+
+    def fits(self, game: Game[Any]) -> bool:
+        made = self.for_game(game)
+        sizes_match = (self.observation_size, self.num_actions) == (
+            made.observation_size,
+            made.num_actions,
+        )
+        return sizes_match and set(self.fixed_inputs) <= set(made.fixed_inputs)
 
     def log_policy(self, params: Params, features: Array, legal: Array) -> Array:
         logits = self._head(params, "actor", features)

@@ -1,8 +1,9 @@
 """A Python function or a `torch.nn.Module` as an agent."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
+from secrets import token_hex
 from typing import Any
 
 import numpy as np
@@ -10,30 +11,39 @@ import numpy as np
 from aht.core.agent import Agent, Decision, Inputs, register_agent, sample
 from aht.core.backend import Params, backend_of, load_backend
 from aht.core.population import Policy
-from aht_envs import UserError
+from aht_envs import Game, UserError
 from aht_envs.arrays import Array
 
-_CODE: dict[str, Callable[..., Any]] = {}
-"""Files hold only a host agent's name; its code must be handed to this process."""
+_CODE: dict["HostAgent", Callable[..., Any]] = {}
+"""Files hold only a host agent's fields; its code must be handed to this process."""
 
 
 @register_agent
 @dataclass(frozen=True)
 class HostAgent(Agent):
-    """Asks the Python object that was registered under `name`. It has no memory."""
+    """Asks a Python object. It has no memory."""
 
     kind = "host"
     on_host = True
 
+    task: str
     name: str
     num_actions: int
+    token: str = ""
+    """Set for unregistered code, so that a later process never takes other code for it."""
 
-    def __post_init__(self) -> None:
-        if self.name not in _CODE:
+    @property
+    def code(self) -> Callable[..., Any]:
+        code = _CODE.get(self, _CODE.get(replace(self, token="")))
+        if code is None:
             raise UserError(
                 f"'{self.name}' is Python code, which a run does not store. "
-                f"First call aht.register_teammate(task, '{self.name}', ...)."
+                f"First call aht.register_teammate('{self.task}', '{self.name}', ...)."
             )
+        return code
+
+    def fits(self, game: Game[Any]) -> bool:
+        return self.code is not None and self.num_actions == game.spec.num_actions
 
     @property
     def noise_size(self) -> int:
@@ -45,7 +55,7 @@ class HostAgent(Agent):
         return Decision(sample(odds, noise), odds, memory)
 
     def _odds(self, observations: np.ndarray, legal: np.ndarray) -> np.ndarray:
-        code = _CODE[self.name]
+        code = self.code
         if hasattr(code, "state_dict"):  # A torch.nn.Module, told without importing PyTorch.
             odds = self._from_logits(load_backend("torch").call_module(code, observations), legal)  # type: ignore[attr-defined]
         else:
@@ -67,7 +77,7 @@ class HostAgent(Agent):
     def _from_function(self, observation: np.ndarray, legal: np.ndarray) -> np.ndarray:
         if legal.sum() == 1:  # Such as a seat that waits for its turn.
             return legal.astype(float)
-        answer = np.asarray(_CODE[self.name](observation.copy(), legal.copy()))
+        answer = np.asarray(self.code(observation.copy(), legal.copy()))
         is_action = answer.ndim == 0 and answer.dtype.kind in "iu"
         odds = np.arange(self.num_actions) == answer if is_action else answer
         if (
@@ -86,10 +96,21 @@ class HostAgent(Agent):
         return odds * legal.astype(float)
 
 
-def host_policy(code: Callable[..., Any], num_actions: int, name: str | None = None) -> Policy:
+def host_policy(
+    code: Callable[..., Any], task: str, num_actions: int, name: str | None = None
+) -> Policy:
     """Wrap `function(observation, action_mask)`, which returns an action or probabilities, or a
     module that maps float observations [B, D] to logits [B, A]."""
-    wanted = name or str(getattr(code, "__name__", type(code).__name__))
-    names = (wanted if n == 1 else f"{wanted}_{n}" for n in count(1))
-    free = next(name for name in names if _CODE.setdefault(name, code) == code)
-    return Policy(HostAgent(free, num_actions), {})
+    known = {agent: its_code for agent, its_code in _CODE.items() if agent.task == task}
+    if name is not None:
+        agent = HostAgent(task, name, num_actions)
+    elif same := [
+        a for a, its_code in known.items() if its_code == code and a.num_actions == num_actions
+    ]:
+        agent = same[-1]
+    else:
+        wanted, taken = str(getattr(code, "__name__", type(code).__name__)), {a.name for a in known}
+        names = (wanted if n == 1 else f"{wanted}_{n}" for n in count(1))
+        agent = HostAgent(task, next(n for n in names if n not in taken), num_actions, token_hex(8))
+    _CODE[agent] = code
+    return Policy(agent, {})

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from aht.core.agent import Inputs
 from aht.core.algorithm import Context
 from aht.core.backend import Adam, Learner, Params, backend_of
@@ -84,11 +82,7 @@ class PPO:
             )
 
     def make_network(self, game: Game[Any]) -> Network:
-        spec, low = game.spec, game.spec.observation_low
-        fixed = np.flatnonzero(low == spec.observation_high)[: spec.observation_size - 1]
-        sizes = (spec.observation_size, spec.num_actions, self.hidden_size)
-        constants = tuple(zip(fixed.tolist(), low[fixed].tolist(), strict=True))
-        return NETWORKS[self.network](*sizes, self.activation, fixed_inputs=constants)
+        return NETWORKS[self.network].for_game(game, self.hidden_size, self.activation)
 
     def make_learner(self, context: Context, name: str) -> Learner:
         random = context.noise.named(f"weights/{name}").generator()

@@ -14,7 +14,7 @@ from aht_envs.arrays import Array, constant, indices, namespace, select
 
 
 class Side(NamedTuple):
-    """A population that fills some seats of every env.
+    """A population that fills some seats of every env, with copies of one member in each.
 
     Its B = envs · seats players are laid out env by env.
     """
@@ -43,7 +43,8 @@ class Side(NamedTuple):
         if self.in_blocks or len(self.population) == 1:
             blocks = indices(players, noise.seed) // (players // len(self.population))
             return namespace(blocks).broadcast_to(blocks, (deals, players))
-        return self.population.draw(noise.uniform(deals, players))
+        drawn = self.population.draw(noise.uniform(deals, players // self.seats))
+        return namespace(drawn).repeat(drawn, self.seats, axis=1)
 
     def forget(self, memory: tuple[Any, ...], start: Array) -> tuple[Any, ...]:
         """Restore the initial memory of the players whose episode starts."""

@@ -55,12 +55,19 @@ def load_populations(path: Path, task: Task) -> dict[int, Population]:
         prefix = f"{index}/"
         params = {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
         banks.append(Bank(_agent(bank["kind"], bank["fields"]), params, tuple(bank["names"])))
+    check_fit(banks, task)
     weights = notes["weights"] and tuple(notes["weights"])
     stacked = Population(tuple(banks), weights, notes["provenance"])
     return {
         seed: stacked.with_params(tree_index(stacked.params, index))
         for index, seed in enumerate(notes["seeds"])
     }
+
+
+def check_fit(banks: Sequence[Bank], task: Task) -> None:
+    for bank in banks:
+        if not bank.agent.fits(task.game):
+            raise UserError(f"'{bank.names[0]}' was made for another game than this {task.name}.")
 
 
 def _spaces(game: Game[Any]) -> int:

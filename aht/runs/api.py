@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -38,7 +39,7 @@ def train(
     preset: str = "tuned",
     out: str | Path | None = None,
     progress: bool = True,
-    loggers: Sequence[Logger] = (),
+    loggers: Logger | Sequence[Logger] = (),
     **settings: Any,
 ) -> Run:
     """Train one method on one task.
@@ -67,7 +68,7 @@ def run(
     seat: int | None = None,
     out: str | Path | None = None,
     progress: bool = True,
-    loggers: Sequence[Logger] = (),
+    loggers: Logger | Sequence[Logger] = (),
 ) -> Run:
     """Generate teammates, train an ego with them, and evaluate it with strangers."""
     options = {"seeds": seeds, "seed": seed, "backend": backend, "preset": preset}
@@ -79,12 +80,12 @@ def run(
 
 
 def resume(
-    path: str | Path,
+    path: str | PathLike[str],
     *,
     backend: str | None = None,
     steps: float | None = None,
     progress: bool = True,
-    loggers: Sequence[Logger] = (),
+    loggers: Logger | Sequence[Logger] = (),
 ) -> Run:
     """Continue a run, on either backend, to its budget or to a larger one."""
     folder = RunFolder(path)
@@ -96,7 +97,7 @@ def resume(
 
 
 def evaluate(
-    path: str | Path,
+    path: str | PathLike[str],
     *,
     split: str = "test",
     episodes: int | None = None,
@@ -114,7 +115,7 @@ def evaluate(
     return load(path, backend=backend)
 
 
-def load(path: str | Path, *, backend: str | None = None) -> Run:
+def load(path: str | PathLike[str], *, backend: str | None = None) -> Run:
     """Open a finished run. Its agents come on `backend`, by default the one that trained them."""
     folder = RunFolder(path)
     config = folder.read_config()

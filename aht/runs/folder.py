@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,7 @@ class Ledger:
 
 
 class RunFolder:
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | PathLike[str]) -> None:
         self.path = Path(path).expanduser()
         self.config_file = self.path / "config.yaml"
         self.result_file = self.path / "result.json"
@@ -48,6 +49,10 @@ class RunFolder:
     def first_stage(self) -> "RunFolder":
         """The run that generates this one's teammates."""
         return RunFolder(self.path / "teammates")
+
+    def is_first_stage(self) -> bool:
+        outer = RunFolder(self.path.resolve().parent)
+        return outer.first_stage.path == self.path.resolve() and outer.config_file.exists()
 
     def check_unused(self) -> None:
         if self.path.is_file() or any(p.name != ".lock" for p in self.path.glob("*")):
@@ -113,10 +118,6 @@ class RunFolder:
             raise UserError(f"{path} does not fit the settings in {self.config_file}.")
         saved = (arrays[name] for name in expected)
         return tree_map(lambda _: next(saved), fresh), Ledger(**notes["ledger"])
-
-    def updates_done(self) -> int:
-        path = self.arrays("state")
-        return read_arrays(path)[1]["ledger"]["updates"] if path.exists() else 0
 
     def teammates_file(self) -> Path:
         """What this run offers as teammates: its population, or else its agent."""

@@ -1,6 +1,7 @@
 """A game with its teammates built in, for any single-agent library."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import gymnasium
@@ -19,10 +20,10 @@ from aht.learning.side import Side
 from aht.runs.config import Choice, Task
 from aht.runs.teammates import gather
 from aht_envs import TurnBasedGame, UserError
-from aht_envs.arrays import Array, namespace, one_hot
+from aht_envs.arrays import Array, namespace, one_hot, select
 from aht_envs.names import resolve
 from aht_envs.settings import Rule, checked
-from aht_envs.surface import RENDER_METADATA, illegal_move, observation_box, rendered
+from aht_envs.surface import RENDER_METADATA, illegal_move, not_started, observation_box, rendered
 
 Info = dict[str, Any]
 
@@ -90,8 +91,7 @@ class TeamVectorEnv(VectorEnv[Any, Any, Any]):
         return observations, info
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, Info]:
-        if self._state is None:
-            raise UserError("No episode is under way: call reset() first.")
+        self._check_started()
         actions, last = np.array(actions), self.game.spec.num_actions - 1
         is_integers = actions.dtype.kind in "iu" and actions.shape == (self.num_envs,)
         if not is_integers or actions.min() < 0 or actions.max() > last:
@@ -105,12 +105,18 @@ class TeamVectorEnv(VectorEnv[Any, Any, Any]):
         return self._play(actions.astype(np.int32))
 
     def action_masks(self) -> np.ndarray:
+        self._check_started()
         return self._legal.copy()
 
     def render(self) -> Any:
+        self._check_started()
         states = tree_map(self._backend.to_numpy, self._state[0].table.state)
         envs = (tree_index(states, env) for env in range(self.num_envs))
         return tuple(rendered(self.game, state, self.render_mode) for state in envs)
+
+    def _check_started(self) -> None:
+        if self._state is None:
+            raise not_started()
 
     def _on_turn(self) -> np.ndarray:
         assert isinstance(self.game, TurnBasedGame)
@@ -129,8 +135,13 @@ class TeamVectorEnv(VectorEnv[Any, Any, Any]):
         carry, ended, key = state
         xp, noise = namespace(actions), Noise(key[0], key[1]).named("gym")
         stream = self._stream.with_params((({"action": actions[None]},), teammates))
-        stepped, record = stream.step(carry, tree_index(stream.luck(1, noise), 0))
-        after: Carry = stream.restart(stepped._replace(ended=ended), stream.deal(1, noise))
+        # An ended env takes a throwaway step of its new episode, so teammates see only live games.
+        seated = stream.restart(carry._replace(ended=ended), stream.deal(1, noise)).table
+        luck = tree_index(stream.luck(1, noise), 0)
+        stepped, record = stream.step(Carry(seated, carry.memories, carry.ended | ended), luck)
+        after = Carry(
+            tree_map(partial(select, ended), seated, stepped.table), stepped.memories, ended
+        )
         ego = stream.inputs(after.table, ended, Agent.view)[0]
         terminated, truncated = record.terminated & ~ended, record.truncated & ~ended
         info = {
@@ -163,7 +174,7 @@ class TeamEnv(gymnasium.Env[Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
         if self._over:
-            raise UserError("No episode is under way: call reset() first.")
+            raise not_started()
         observations, rewards, terminated, truncated, info = self._envs.step([action])
         self._over = bool(terminated[0] or truncated[0])
         return (

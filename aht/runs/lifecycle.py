@@ -1,5 +1,6 @@
 """A whole run: check it, generate teammates, train, evaluate, report."""
 
+import sys
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -60,7 +61,7 @@ def start(
     config: RunConfig,
     teammates: Population | None,
     out: str | Path | None,
-    loggers: Sequence[Logger],
+    loggers: Logger | Sequence[Logger],
     *,
     progress: bool,
 ) -> RunFolder:
@@ -76,20 +77,28 @@ def start(
         if teammates and not config.generator:
             save_populations(folder.arrays("teammates"), [teammates], config)
         folder.write_config(config)
+        if progress:
+            print(f"Run folder: {folder.path}", file=sys.stderr)
         complete(folder, config, loggers, progress=progress)
     return folder
 
 
 def amend(folder: RunFolder, backend: str | None, steps: float | None) -> RunConfig:
-    """Move a run to another backend or give it a new total budget."""
+    """Move a run to another backend or give it a larger total budget."""
     config = old = folder.read_config()
     config = override(config, {"backend": backend or config.backend}, "run")
     load_backend(config.backend)
     if steps is not None:
         total = override(config, {"steps": steps}, "run").steps
         config = replace(config, steps=total - (config.generator.steps if config.generator else 0))
-        if config.total_updates < max(folder.updates_done(), 1):
-            raise UserError(f"steps={total:,} is less than this run has already taken or needs.")
+        if config.total_updates < old.total_updates:  # Checkpoints are spaced over the budget.
+            raise UserError(
+                f"steps={total:,} is below this run's budget, which can only be raised."
+            )
+        if folder.is_first_stage():
+            raise UserError(
+                f"{folder.path} holds the teammates of another run, so it cannot change."
+            )
         config.check_budget()
     if config.total_updates != old.total_updates:
         if config.teammates:
@@ -101,7 +110,7 @@ def amend(folder: RunFolder, backend: str | None, steps: float | None) -> RunCon
 
 
 def complete(
-    folder: RunFolder, config: RunConfig, loggers: Sequence[Logger], *, progress: bool
+    folder: RunFolder, config: RunConfig, loggers: Logger | Sequence[Logger], *, progress: bool
 ) -> None:
     """Do whatever a locked folder still lacks. A new run and a resumed one take the same path."""
     if config.generator and not folder.first_stage.result_file.exists():
@@ -127,7 +136,9 @@ def evaluate(folder: RunFolder, config: RunConfig, evaluation: Evaluation) -> No
     notes = {"teammates": strangers.names, "seats": seats.tolist()}
     write_arrays(folder.arrays(f"{evaluation.split}_returns"), {"returns": returns}, notes)
     key = "heldout" if evaluation.split == "test" else evaluation.split
-    result["unnormalised" if bounds is None else key] = summarise(returns, strangers.names, bounds)
+    result["unnormalised" if bounds is None else key] = summarise(
+        returns, strangers.names, bounds
+    ) | {"seat": evaluation.seat}
     result["seconds"]["evaluate"] = time.perf_counter() - started
 
     stages = [(folder.first_stage, config.generator), (folder, config)]
@@ -137,7 +148,14 @@ def evaluate(folder: RunFolder, config: RunConfig, evaluation: Evaluation) -> No
         if stage
     }
     by_name = dict(zip(strangers.names, films, strict=True))
-    page = render_report(config.to_dict(), result, curves, config.game, by_name, seats[0])
+    page = render_report(
+        replace(config, evaluation=evaluation).to_dict(),
+        result,
+        curves,
+        config.game,
+        by_name,
+        seats[0],
+    )
     write_atomically(folder.report_file, page)
     folder.write_result(result)
 

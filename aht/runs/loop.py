@@ -23,7 +23,7 @@ SAVE_SHARE = 0.02
 
 
 def train_stage(
-    folder: RunFolder, config: RunConfig, loggers: Sequence[Logger], *, progress: bool
+    folder: RunFolder, config: RunConfig, loggers: Logger | Sequence[Logger], *, progress: bool
 ) -> None:
     """Train from wherever the folder's state stands to the end, and write the results."""
     job = config.job(folder.training_teammates(config))
@@ -37,8 +37,9 @@ def train_stage(
         program = job.compile(config.backend, state)
         ledger.compile_seconds += time.perf_counter() - started
         steps = job.total_updates * job.algorithm.steps_per_update
+        own = [loggers] if callable(loggers) else loggers
         with progress_bar(job.algorithm.name, steps, ledger.env_steps, show=progress) as bar:
-            state = _run_blocks(folder, job, program, ledger, Loggers([curves, bar, *loggers]))
+            state = _run_blocks(folder, job, program, ledger, Loggers([curves, bar, *own]))
     else:
         Loggers([curves])([])  # A kill may have come between the last save and its logging.
     for name, by_seed in job.outputs(state).items():

@@ -2,13 +2,14 @@
 
 import io
 from collections.abc import Iterator, Mapping
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from aht.core.noise import MAX_SEED
-from aht.core.population import Population
+from aht.core.population import Policy, Population
 from aht.core.trees import first_leaf, tree_index
 from aht.evaluation.figures import animation
 from aht.evaluation.heldout import Evaluation, meet
@@ -16,10 +17,10 @@ from aht.evaluation.scores import normalise, summarise
 from aht.learning.collector import Stream
 from aht.learning.episodes import play_episodes
 from aht.learning.side import Side
+from aht.runs.agents import load_populations
 from aht.runs.config import Choice, Task
 from aht.runs.files import check_new_file, write_atomically
 from aht.runs.folder import RunFolder
-from aht.runs.run import Run
 from aht.runs.teammates import as_list, gather
 from aht_envs import UserError
 from aht_envs.names import resolve
@@ -46,11 +47,9 @@ def score(
         Task.choose(task),
         Evaluation.choose(split=split, episodes=episodes, seat=seat),
     )
-    egos = gather(ego, chosen)
-    if len(egos.banks) > 1:
-        raise UserError(
-            "Several egos count as the seeds of one method, so they must be of one kind."
-        )
+    egos = [policy for source in as_list(ego) for policy in _egos(source, chosen)]
+    if len({policy.agent for policy in egos}) != 1:
+        raise UserError("Give one ego, or several of one kind, which count as a method's seeds.")
     if teammates is None:
         strangers, known = evaluation.strangers(chosen.game, _trained_with(ego))
     else:
@@ -59,17 +58,31 @@ def score(
         raise UserError(f"Teammates need different names, not {list(strangers.names)}.")
     limits = known if bounds is None else bounds
     if limits is not None:
+        if not isinstance(limits, Mapping):
+            raise UserError(
+                f"bounds must map teammates to returns, as in {{name:1}}, not {limits!r}."
+            )
+        limits = {name: checked("a bound", value, float, Rule()) for name, value in limits.items()}
         normalise(np.zeros((1, len(strangers), 1)), strangers.names, limits)  # Before any play.
-    policies = [egos.policy(member) for member in range(len(egos))]
-    met = meet(chosen.game, policies, strangers, evaluation.seats(chosen.game), backend)
+    met = meet(chosen.game, egos, strangers, evaluation.seats(chosen.game), backend)
     return summarise(met.returns, strangers.names, limits)
+
+
+def _egos(source: Any, task: Task) -> list[Policy]:
+    """A run gives each seed's trained agent, as in `eval`; anything else gives its members."""
+    members = gather(source, task)
+    if not (isinstance(source, str | PathLike) and RunFolder(source).config_file.exists()):
+        return [members.policy(member) for member in range(len(members))]
+    file = RunFolder(source).arrays("agent")
+    if not file.exists():
+        raise UserError(f"The run in {fspath(source)} makes teammates, not an ego to evaluate.")
+    return [agent.policy(0) for agent in load_populations(file, task).values()]
 
 
 def _trained_with(egos: Any) -> Iterator[str]:
     """The names of the training teammates of those egos that come from run folders."""
-    for ego in as_list(egos):
-        source = ego.path if isinstance(ego, Run) else ego
-        if isinstance(source, str | Path):
+    for source in as_list(egos):
+        if isinstance(source, str | PathLike):
             folder = RunFolder(Path(source).parent if Path(source).is_file() else source)
             if folder.config_file.exists():
                 yield from folder.training_names(folder.read_config())

@@ -26,6 +26,10 @@ class Run:
     backend: str
     """Whose arrays the agents' parameters are."""
 
+    def __fspath__(self) -> str:
+        """A run serves wherever its folder does."""
+        return str(self.path)
+
     @property
     def agents(self) -> list[Policy]:
         """Each seed's trained agent."""

@@ -2,17 +2,19 @@
 
 import os
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from aht.core.agent import AGENTS
 from aht.core.algorithm import ALGORITHMS
 from aht.core.population import Policy, Population
 from aht.hosted.agent import host_policy
-from aht.runs.agents import load_populations
+from aht.runs.agents import check_fit, load_populations
 from aht.runs.config import Task
 from aht.runs.folder import RunFolder
-from aht.runs.run import Run
 from aht.teammates.catalogue import held_out, scripted, scripted_population
 from aht_envs import UserError
 from aht_envs.names import canonical, resolve
@@ -31,6 +33,7 @@ def as_list(sources: Any) -> list[Any]:
 def gather(sources: Any, task: Task) -> Population:
     """All the members of one source or a list: names, runs, files, policies or code."""
     parts = [_population(source, task) for source in as_list(sources) if source != ""]
+    check_fit([bank for part in parts for bank in part.banks], task)
     provenance = ", ".join(part.provenance or "a Python program" for part in parts)
     if len(parts) == 1:
         return replace(parts[0], provenance=provenance)
@@ -44,7 +47,7 @@ def as_policy(player: Any, task: Task, name: str | None = None) -> Policy:
     if not isinstance(player, Policy):
         if not callable(player):
             raise UserError(f"Expected a Policy, a function or a torch.nn.Module, not {player!r}.")
-        return host_policy(player, task.game.spec.num_actions, name)
+        return host_policy(player, task.name, task.game.spec.num_actions, name)
     kind = getattr(player.agent, "kind", "")
     if kind not in AGENTS:
         raise UserError(f"{type(player.agent).__name__} needs a `kind` and @aht.register_agent.")
@@ -55,23 +58,35 @@ def _population(source: Any, task: Task) -> Population:
     if isinstance(source, Population):
         return source.to_numpy()
     if isinstance(source, Policy) or callable(source):
-        policy = as_policy(source, task)
-        name = getattr(policy.agent, "name", policy.agent.kind)
-        return replace(Population.of(*policy, name).to_numpy(), provenance=name)
-    if isinstance(source, Run):
-        source = source.path
+        policy = Population.of(*as_policy(source, task)).to_numpy().policy(0)
+        name = _name(policy, task)
+        return replace(Population.of(*policy, name), provenance=name)
+    if isinstance(source, PathLike):
+        source = Path(source)
     if is_generator(source):
-        raise UserError(f"The method '{source}' can give teammates only alone, not in a list.")
+        raise UserError(f"'{source}' is a method: train it first, and give its run folder here.")
     names, path = [*scripted(task.game), "validation"], Path(str(source)).expanduser()
     is_name = isinstance(source, str) and canonical(source) in map(canonical, names)
     if not is_name and path.exists():
         return _saved(path, task)
     if os.sep in str(source):
         raise UserError(f"There is no run folder or file at {source}.")
-    name = resolve("teammate, method or folder", source, [*names, *ALGORITHMS])
+    name = resolve(
+        f"folder, method or teammate for this {task.name}:", source, [*names, *ALGORITHMS]
+    )
     if name == "validation":
         return replace(held_out(task.game, name).population, provenance=name)
     return replace(scripted_population(task.game, [name]), provenance=name)
+
+
+def _name(policy: Policy, task: Task) -> str:
+    """A known teammate keeps its name however it is passed, so that held-out checks see it."""
+    code = getattr(policy.agent, "code", policy.agent)
+    for name, (agent, params) in scripted(task.game).items():
+        alike = getattr(agent, "code", agent) == code and params.keys() == policy.params.keys()
+        if alike and all(np.array_equal(params[key], policy.params[key]) for key in params):
+            return name
+    return getattr(policy.agent, "name", policy.agent.kind)
 
 
 def _saved(path: Path, task: Task) -> Population:
@@ -81,6 +96,8 @@ def _saved(path: Path, task: Task) -> Population:
         RunFolder(path).read_config()
         file = RunFolder(path).teammates_file()
     by_seed = load_populations(file, task)
-    parts = [members.prefixed(f"{path.stem}/seed{seed}/") for seed, members in by_seed.items()]
+    parts = [
+        members.prefixed(f"{path.as_posix()}/seed{seed}/") for seed, members in by_seed.items()
+    ]
     weights = parts[0].weights and parts[0].weights * len(parts)
     return replace(Population.join(parts, f"{path} ({parts[0].provenance})"), weights=weights)

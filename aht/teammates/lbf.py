@@ -178,6 +178,8 @@ def scripted(game: Foraging) -> dict[str, Policy]:
 
 def held_out(game: Foraging) -> dict[str, dict[str, float]]:
     """By split, each teammate's bound. The benchmark's test set leaves the rest for validation."""
+    if game.max_steps != Foraging.max_steps:  # The bound may be out of reach.
+        return {}
     by_level = [] if game.mixed_levels else ["greedy_lowest_level", "greedy_highest_level"]
     validation = ["greedy_closest_self", "greedy_closest_avg", *by_level]
     test = [name for name in scripted(game) if name not in validation]

@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from aht_envs.errors import UserError
 from aht_envs.parallel import ParallelGame
+from aht_envs.surface import not_started
 
 
 class TurnByTurn(AECEnv):  # type: ignore[misc]
@@ -38,7 +38,7 @@ class TurnByTurn(AECEnv):  # type: ignore[misc]
 
     def step(self, action: Any) -> None:
         if not self.agents:
-            raise UserError("No episode is under way: call reset() first.")
+            raise not_started()
         agent = self.agent_selection
         if self.terminations[agent] or self.truncations[agent]:
             self._was_dead_step(action)

@@ -10,7 +10,7 @@ from pettingzoo import ParallelEnv
 from aht_envs.errors import UserError
 from aht_envs.game import Game, TurnBasedGame
 from aht_envs.names import resolve
-from aht_envs.surface import RENDER_METADATA, illegal_move, observation_box, rendered
+from aht_envs.surface import RENDER_METADATA, illegal_move, not_started, observation_box, rendered
 
 Observations = dict[str, dict[str, np.ndarray]]
 ByAgent = dict[str, Any]
@@ -37,6 +37,7 @@ class ParallelGame(ParallelEnv):  # type: ignore[misc]
         }
         self.action_spaces = {a: spaces.Discrete(spec.num_actions) for a in self.possible_agents}
         self._random = np.random.default_rng()
+        self._state: Any = None
 
     def observation_space(self, agent: str) -> spaces.Dict:
         return self.observation_spaces[agent]
@@ -60,7 +61,7 @@ class ParallelGame(ParallelEnv):  # type: ignore[misc]
 
     def step(self, actions: ByAgent) -> tuple[Observations, ByAgent, ByAgent, ByAgent, ByAgent]:
         if not self.agents:
-            raise UserError("No episode is under way: call reset() first.")
+            raise not_started()
         joint = self._joint_action(actions)
         noise = self._noise(self.game.spec.step_noise)
         self._state, outcome = self.game.step(self._state, joint, noise)
@@ -76,6 +77,8 @@ class ParallelGame(ParallelEnv):  # type: ignore[misc]
         )
 
     def render(self) -> Any:
+        if self._state is None:
+            raise not_started()
         state = type(self._state)(*(array[0] for array in self._state))
         return rendered(self.game, state, self.render_mode)
 

@@ -24,6 +24,10 @@ def rendered(game: Game[Any], state: Any, mode: str | None) -> Any:
     return game.text(state) if mode == "ansi" else np.array(game.draw(state))
 
 
+def not_started() -> UserError:
+    return UserError("No episode is under way: call reset() first.")
+
+
 def illegal_move(player: str, action: Any, legal: np.ndarray) -> UserError:
     allowed = np.flatnonzero(legal).tolist()
     return UserError(f"{player} made the illegal move {action}; its legal actions are {allowed}.")

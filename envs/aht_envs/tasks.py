@@ -1,10 +1,12 @@
 """The named games."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
 from aht_envs import hanabi, overcooked
+from aht_envs.errors import UserError
 from aht_envs.game import Game
 from aht_envs.lbf import Foraging
 from aht_envs.names import Registry
@@ -33,6 +35,9 @@ def make(task: str, **options: Any) -> Game[Any]:
 
     A `layout` may be given as the path of a text file.
     """
-    if os.path.isfile(options.get("layout") or ""):  # noqa: PTH113 (a grid may be no valid path)
-        options["layout"] = Path(options["layout"]).read_text("utf-8-sig", errors="replace")
+    layout = str(options.get("layout", ""))
+    if os.path.isfile(layout):  # noqa: PTH113 (a grid may be no valid path)
+        options["layout"] = Path(layout).read_text("utf-8-sig", errors="replace")
+    elif re.search(r"\.(txt|layout)$", layout, re.IGNORECASE):
+        raise UserError(f"There is no layout file at {layout}.")
     return override(TASKS[task], options, TASKS.resolve(task))

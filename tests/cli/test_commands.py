@@ -69,6 +69,10 @@ def refusal(words, capsys):
         (f"{TRAIN} algo.num_envs=1e9", "at most"),
         (f"{TRAIN} algo.lr=[1", "Cannot read the settings"),
         (f"{TRAIN} seeds", "Expected key=value"),
+        ("train algo=ippo task=overcooked task.layout=kitchn.txt", "no layout file at kitchn.txt"),
+        ("train algo=ippo task=overcooked task.layout=XPX/O..S/XDX", "row"),
+        ("score ego=random task=cue teammates=random bounds=1", "bounds must map"),
+        ("score ego=ppo_ego task=cue", "is a method"),
         ("resume nowhere", "not a run folder"),
         ("eval", "Add a run folder"),
         ("list ipp", "Did you mean 'ippo'?"),
@@ -115,7 +119,8 @@ def test_train_resume_and_eval_with_any_folder_name(out, capsys):
     assert main(["resume", out, "steps=600"]) == 0
     assert main(["eval", out, "episodes=2"]) == 0
     assert (
-        f"{aht.load(out).result['heldout']['score']:.3f}, 95% interval" in capsys.readouterr().out
+        f"{aht.load(out).result['unnormalised']['score']:.3f}, 95% interval"
+        in capsys.readouterr().out
     )
 
 

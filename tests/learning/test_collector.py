@@ -127,6 +127,14 @@ def test_three_seats_each_get_their_own_view_and_reward(backend):
     assert (rollout.after.rewards == 10 * seats + rollout.after.actions).all()
 
 
+def test_copies_of_one_teammate_fill_the_other_seats():
+    game = RoundTable()
+    rollout = two_rollouts("torch", game, random_against(game, ["random"] * 5, seats=2))
+    members = rollout.before.members
+    assert (members[..., 1] == members[..., 2]).all()
+    assert set(members[..., 1].ravel()) == set(range(5))
+
+
 def second_rollout(backend, algorithm, function):
     """`function(network, params, samples, rollout)` after one update. Episodes last 10 steps."""
     job = make_job(algorithm, SHORT_LBF, 1, teammates=MIXED if algorithm.needs_teammates else ())

@@ -63,6 +63,16 @@ def test_seeds_decide_episodes_and_a_time_limit_truncates():
         env.step(6)
 
 
+def test_teammates_see_only_games_that_are_under_way():
+    def teammate(observation, action_mask):
+        assert observation[:8].any()  # The round is shown until the game ends.
+        return 0
+
+    envs = aht.gym_vector_env("cue", teammate, 2, backend="torch")
+    envs.reset(seed=0)
+    assert sum(envs.step([0, 0])[2].sum() for _ in range(18)) == 4
+
+
 def test_an_illegal_hanabi_move_is_named_and_changes_nothing():
     env = aht.gym_env("mini-hanabi", "random", seat=0)
     env.reset(seed=0)

@@ -1,5 +1,7 @@
 """PettingZoo envs as games, and Python code as agents."""
 
+import functools
+
 import numpy as np
 import pytest
 import torch
@@ -12,6 +14,8 @@ from aht.algorithms import FCP, IPPO, PPOEgo
 from aht.hosted import agent as hosted
 from aht.hosted.game import host_game
 from aht.runs.files import read_arrays
+from aht.runs.folder import RunFolder
+from aht.teammates import catalogue
 from support import LBF, assert_same, final_returns, make_job, train
 
 QUICK = {"preset": "smoke", "progress": False}
@@ -129,15 +133,29 @@ def test_code_serves_as_teammates_and_must_be_handed_over_to_resume(tmp_path, mo
     settings = {"steps": 10_000, "num_steps": 16, "network": "mlp", "lr": 0.01, **QUICK}
     run = aht.train("ppo_ego", "levers", teammates=team, out=tmp_path, **settings)
     assert run.result["final_return"][0] > 0.57
-    monkeypatch.setattr(hosted, "_CODE", {})
-    with pytest.raises(aht.UserError, match="'pulls_two' is Python code"):
+    monkeypatch.setattr(hosted, "_CODE", {})  # As in a new process, with a namesake at hand.
+    namesake = functools.wraps(pulls_two)(lambda *_: 0)
+    aht.score(namesake, "levers", episodes=2, backend="torch")
+    with pytest.raises(aht.UserError, match=r"'pulls_two.*' is Python code"):
         aht.resume(tmp_path, steps=11_000)
     assert aht.load(tmp_path).result == run.result
+    monkeypatch.setattr(catalogue, "REGISTERED", [])
+    for name, code in zip(RunFolder(tmp_path).training_names(run.config), team, strict=True):
+        aht.register_teammate("levers", name, code)
+    assert aht.resume(tmp_path, steps=11_000, progress=False).result["final_return"][0] > 0.57
+
+
+def test_a_test_teammate_is_recognised_however_it_is_passed(tmp_path, monkeypatch):
+    monkeypatch.setattr(catalogue, "REGISTERED", [])
+    aht.register_teammate("sabotage", "stranger", pulls_two, split="test", bound=1)
+    for mate in (pulls_two, catalogue.scripted(aht_envs.make("sabotage"))["always_1"]):
+        with pytest.raises(aht.UserError, match="not held out"):
+            aht.run("sabotage", teammates=mate, out=tmp_path, **QUICK)
 
 
 def test_python_code_is_called_once_per_step():
     calls = []
-    counting = hosted.host_policy(lambda *_: calls.append(1) or 0, 3)
+    counting = hosted.host_policy(lambda *_: calls.append(1) or 0, "levers", 3)
     ego = PPOEgo(num_envs=64, num_steps=16, num_minibatches=1, network="mlp")
     train(make_job(ego, "levers", 1, teammates=aht.Population.of(*counting)))
     assert len(calls) == 64 * 16

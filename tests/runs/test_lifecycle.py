@@ -81,9 +81,9 @@ def test_any_mix_of_outputs_serves_as_teammates_and_is_copied_in(run, tmp_path):
     names = aht.resume(ego.path, steps=512, progress=False).populations[0].names
     assert len(names) == 8 + 1 + 1 + 4
     assert names[7:10] == (
-        "teammates/seed1/run1_checkpoint1",
+        f"{run.path}/teammates/seed1/run1_checkpoint1",
         "greedy_closest_self",
-        "<b>ippo/seed0/final",
+        f"{source.path}/seed0/final",
     )
     with pytest.raises(aht.UserError, match="trains with greedy_closest_self"):
         aht.eval(ego.path, split="validation")
@@ -94,6 +94,18 @@ def test_any_mix_of_outputs_serves_as_teammates_and_is_copied_in(run, tmp_path):
 def test_teammates_for_another_task_are_refused(run, tmp_path):
     with pytest.raises(aht.UserError, match=f"saved for {LBF}"):
         aht.train("ppo_ego", "lbf_7x7_levels", teammates=run.path, out=tmp_path, **QUICK)
+
+
+def test_an_agent_in_memory_must_fit_the_game(run):
+    with pytest.raises(aht.UserError, match="made for another game"):
+        aht.score(run.agents[0], "lbf_12x12")
+
+
+def test_score_and_eval_agree_on_what_a_run_is(run):
+    scored = aht.score(run, LBF, episodes=4, backend="torch")
+    assert scored | {"seat": None} == run.result["heldout"]
+    with pytest.raises(aht.UserError, match="makes teammates"):
+        aht.score(run.path / "teammates", LBF)
 
 
 def test_teammates_for_another_variant_or_version_are_refused(tmp_path, monkeypatch):

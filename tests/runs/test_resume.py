@@ -135,8 +135,13 @@ def test_a_larger_budget_continues_a_finished_run_and_drops_its_old_score(tmp_pa
     assert "heldout" not in longer.result
     assert not (short.path / "report.html").exists()
     assert_same(*(read_arrays(run.path / "agent.safetensors")[0] for run in (longer, direct)))
-    with pytest.raises(aht.UserError, match="less than this run has already taken"):
+    with pytest.raises(aht.UserError, match="can only be raised"):
         aht.resume(short.path, steps=512)
+
+
+def test_the_teammates_of_a_finished_run_cannot_be_trained_further(whole_run):
+    with pytest.raises(aht.UserError, match="teammates of another run"):
+        aht.resume(whole_run("jax").path / "teammates", steps=1e5)
 
 
 def test_damaged_files_are_named_and_left_alone(tmp_path):

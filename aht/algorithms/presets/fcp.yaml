@@ -4,6 +4,22 @@ tuned:
   lbf_12x12: &large {steps: 24_000_000, population_size: 8, num_envs: 128, lr: 2.0e-3, gamma: 0.95,
                      gae_lambda: 0.9}
   lbf_12x12_nolevels: *large
+  cramped_room: {steps: 6_400_000, population_size: 8, lr: 3.0e-3, gamma: 0.95, gae_lambda: 0.9,
+                 ent_coef: 0.05}
+  coord_ring: &kitchen {steps: 10_000_000, population_size: 8, lr: 3.0e-3, gamma: 0.97,
+                        gae_lambda: 0.9, ent_coef: 0.03, activation: relu}
+  asymm_advantages: *kitchen
+  forced_coord: &hard_kitchen {<<: *kitchen, steps: 20_000_000}
+  counter_circuit: *hard_kitchen
+  overcooked: *hard_kitchen
+  mini-hanabi: &cards {steps: 12_000_000, population_size: 4, num_envs: 256, num_steps: 16,
+                       update_epochs: 1, lr: 3.0e-3, gae_lambda: 0.6, ent_coef: 0.07,
+                       hidden_size: 128, activation: relu}
+  hanabi: {<<: *cards, steps: 24_000_000, lr: 2.0e-3, ent_coef: 0.04}
+  levers: &small {steps: 400_000, num_steps: 8}
+  sabotage: *small
+  recall: *small
+  cue: *small
 
 smoke:
   default: {steps: 5_120, population_size: 2, num_checkpoints: 2, num_envs: 8, num_steps: 32,

@@ -3,6 +3,17 @@ tuned:
   lbf_12x12: &large {steps: 6_000_000, num_envs: 128, num_steps: 32, lr: 2.0e-3, gamma: 0.95,
                      gae_lambda: 0.9}
   lbf_12x12_nolevels: *large
+  cramped_room: {steps: 1_000_000, num_steps: 32, lr: 3.0e-3, gamma: 0.95, gae_lambda: 0.9,
+                 ent_coef: 0.05}
+  asymm_advantages: &kitchen {steps: 2_500_000, num_steps: 32, lr: 3.0e-3, gae_lambda: 0.9,
+                              ent_coef: 0.03, activation: relu}
+  coord_ring: *kitchen
+  forced_coord: *kitchen
+  counter_circuit: *kitchen
+  overcooked: *kitchen
+  mini-hanabi: &cards {steps: 8_000_000, num_envs: 256, update_epochs: 1, lr: 3.0e-3, gamma: 0.99,
+                       gae_lambda: 0.6, ent_coef: 0.07, hidden_size: 128, activation: relu}
+  hanabi: {<<: *cards, lr: 2.0e-3, ent_coef: 0.04}
   recall: {network: gru, num_steps: 8, lr: 3.0e-3, ent_coef: 0.1}
 
 smoke:

@@ -1,6 +1,15 @@
 tuned:
   default: {steps: 6_000_000, num_envs: 128, num_steps: 32, lr: 2.0e-3, gamma: 0.97, ent_coef: 0.05}
-  levers: &small {steps: 200_000, num_envs: 48, num_steps: 16, lr: 3.0e-3, ent_coef: 0.01}
+  cramped_room: &kitchen {network: mlp, activation: relu, gae_lambda: 0.9}
+  asymm_advantages: *kitchen
+  coord_ring: *kitchen
+  forced_coord: *kitchen
+  counter_circuit: *kitchen
+  overcooked: *kitchen
+  mini-hanabi: &cards {num_envs: 256, num_steps: 16, update_epochs: 1, lr: 3.0e-3, gamma: 0.99,
+                       gae_lambda: 0.6, ent_coef: 0.07, activation: relu}
+  hanabi: *cards
+  levers: &small {steps: 200_000, num_envs: 64, num_steps: 16, lr: 3.0e-3, ent_coef: 0.01}
   sabotage: *small
   recall: *small
   cue: *small
