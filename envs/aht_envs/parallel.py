@@ -16,6 +16,17 @@ Observations = dict[str, dict[str, np.ndarray]]
 ByAgent = dict[str, Any]
 
 
+class Moves(spaces.Discrete):  # type: ignore[type-arg]
+    """Samples among the moves that are legal now, since a turn-based game refuses the others."""
+
+    legal: np.ndarray | None = None
+
+    def sample(self, mask: Any = None, probability: Any = None) -> Any:
+        return super().sample(
+            self.legal if mask is None and probability is None else mask, probability
+        )
+
+
 class ParallelGame(ParallelEnv):  # type: ignore[misc]
     """One env of a pure game, stepped on NumPy."""
 
@@ -35,7 +46,7 @@ class ParallelGame(ParallelEnv):  # type: ignore[misc]
             )
             for agent in self.possible_agents
         }
-        self.action_spaces = {a: spaces.Discrete(spec.num_actions) for a in self.possible_agents}
+        self.action_spaces = {a: Moves(spec.num_actions) for a in self.possible_agents}
         self._random = np.random.default_rng()
         self._state: Any = None
 
@@ -110,6 +121,9 @@ class ParallelGame(ParallelEnv):  # type: ignore[misc]
 
     def _observations(self) -> Observations:
         self._legal = self.game.legal(self._state)[0]
+        if isinstance(self.game, TurnBasedGame):
+            for moves, legal in zip(self.action_spaces.values(), self._legal, strict=True):
+                moves.legal = legal.astype(np.int8)
         seats = zip(self.game.observe(self._state)[0], self._legal, strict=True)
         return self._by_agent(
             [{"observation": seen, "action_mask": legal.astype(np.int8)} for seen, legal in seats]

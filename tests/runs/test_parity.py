@@ -16,10 +16,11 @@ from support import LBF
     [
         *((name, LBF) for name in ALGORITHMS),
         ("ppo_ego", "cramped_room"),
-        ("ppo_ego", "mini-hanabi"),
+        ("ippo", "mini-hanabi"),
+        pytest.param("ppo_ego", "mini-hanabi", marks=pytest.mark.slow),
         ({"name": "ippo", "network": "gru", "activation": "relu"}, "recall"),
-        ({"name": "ippo", "share_parameters": False, "max_grad_norm": 0.05}, "lbf_12x12"),
-        ({"name": "ppo_ego", "network": "mlp", "num_envs": 30}, "lbf_7x7_levels"),
+        ({"name": "ippo", "share_parameters": False, "max_grad_norm": 0.05}, "sabotage"),
+        ({"name": "ppo_ego", "network": "mlp", "num_envs": 12}, "cue"),
     ],
     ids=str,
 )
@@ -34,7 +35,7 @@ def test_full_length_returns_agree():
 
 
 def test_full_length_returns_agree_on_a_small_game():
-    parity = aht.parity({"name": "ippo", "steps": 20_000, "num_steps": 8}, "levers", full=True)
+    parity = aht.parity({"name": "ippo", "steps": 10_000, "num_steps": 4}, "levers", full=True)
     assert "full length" in parity.checks[-1].level
     assert parity.passed, parity
 

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from aht.core.agent import AGENTS, Inputs
-from aht.core.noise import Noise
 from aht.core.population import Population
 from aht.core.trees import tree_index, tree_reshape, tree_stack
 from aht.learning.collector import Stream
@@ -17,7 +16,7 @@ from aht.teammates.overcooked import Cook, cook, held_out, scripted
 from aht_envs.overcooked import TASKS
 from aht_envs.overcooked.layouts import LAYOUTS
 from aht_envs.settings import override
-from support import call, call_compiled
+from support import call
 
 # Measured in JaxAHT: mean base return and its standard error in self-play, then in seat 1
 # beside independent_agent_0.
@@ -70,17 +69,8 @@ def test_returns_match_the_benchmark(task):
         for partner, figures in zip((name, "independent_agent_0"), row, strict=False)
     ]
     teams = [population(game, [pair[seat] for pair in pairs]) for seat in range(2)]
-
-    def stream(params):
-        sides = [Side(t.with_params(p), in_blocks=True) for t, p in zip(teams, params, strict=True)]
-        return Stream(game, tuple(sides), len(pairs) * episodes, seat=0)
-
-    def play(constants):
-        params, carry, zero = constants
-        return play_episodes(stream(params), carry, Noise(zero, zero), slice(1)).returns
-
-    params = tuple(team.params for team in teams)
-    returns = call_compiled("jax", play, (params, stream(params).init("f4"), np.int32(0)))
+    sides = tuple(Side(team, in_blocks=True) for team in teams)
+    returns = play_episodes([Stream(game, sides, len(pairs) * episodes, seat=0)], "jax").returns
     for (*names, mean, error), ours in zip(pairs, returns.reshape(-1, episodes), strict=True):
         assert abs(ours.mean() - mean) <= 3 * np.hypot(error, ours.std() / episodes**0.5), names
 

@@ -7,7 +7,6 @@ import pytest
 import torch
 
 from aht.core.agent import Inputs
-from aht.core.noise import Noise
 from aht.core.population import Population
 from aht.core.trees import named_leaves, tree_index, tree_map, tree_reshape
 from aht.learning.collector import Stream
@@ -17,7 +16,7 @@ from aht.teammates.hanabi import held_out, scripted
 from aht.teammates.hanabi.view import Bot
 from aht.teammates.simple import uniform
 from aht_envs.hanabi import TASKS
-from support import assert_same, call, call_compiled
+from support import assert_same, call
 
 each_task = pytest.mark.parametrize("task", list(TASKS))
 
@@ -61,19 +60,9 @@ def midgame(game, envs, turns):
 def test_self_play_matches_the_benchmark(task):
     game, episodes = TASKS[task], 1024
     team = population(game, SELF_PLAY)
-
-    def stream(members):
-        return Stream(game, (Side(members, 2, in_blocks=True),), len(team) * episodes, seat=0)
-
-    def self_play(constants):
-        params, carry, zero = constants
-        pairs = stream(team.with_params(params))
-        played = play_episodes(pairs, carry, Noise(zero, zero), slice(None))
-        return played.returns, played.lengths, played.states.lives
-
-    constants = (team.params, stream(team).init("f4"), np.int32(0))
-    returns, lengths, lives = call_compiled("jax", self_play, constants)
-    lost = (lives[lengths, np.arange(len(lengths))] == 0).reshape(-1, episodes).mean(axis=1)
+    stream = Stream(game, (Side(team, 2, in_blocks=True),), len(team) * episodes, seat=0)
+    returns, _, films = play_episodes([stream], "jax", filmed=slice(None))
+    lost = np.reshape([film.lives[-1] == 0 for film in films], (-1, episodes)).mean(axis=1)
     for name, scores, ours in zip(SELF_PLAY, returns.reshape(-1, episodes), lost, strict=True):
         mean, error, theirs = SELF_PLAY[name][task]
         assert abs(scores.mean() - mean) <= 3 * np.hypot(error, scores.std() / episodes**0.5), name
