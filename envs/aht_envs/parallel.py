@@ -16,7 +16,7 @@ Observations = dict[str, dict[str, np.ndarray]]
 ByAgent = dict[str, Any]
 
 
-class Moves(spaces.Discrete):  # type: ignore[type-arg]
+class Moves(spaces.Discrete):
     """Samples among the moves that are legal now, since a turn-based game refuses the others."""
 
     legal: np.ndarray | None = None

@@ -30,7 +30,8 @@ SELF_PLAY = {
     "flawed": {"hanabi": (5.95, 0.14, 0.088), "mini-hanabi": (3.77, 0.09, 0.143)},
     "van_den_bergh": {"hanabi": (9.47, 0.12, 0), "mini-hanabi": (3.85, 0.06, 0)},
     "smartbot": {"hanabi": (18.14, 0.14, 0.002), "mini-hanabi": (7.21, 0.04, 0)},
-    "random": {"hanabi": (0, 0.005, 1), "mini-hanabi": (1.12, 0.08, 0.6)},
+    # mini-hanabi from 40,000 games in JaxMARL 0.0.7; a sample of 512 gave 1.12 and 60% lost.
+    "random": {"hanabi": (0, 0.005, 1), "mini-hanabi": (0.983, 0.009, 0.689)},
 }
 BOTS = list(SELF_PLAY)[:-1]
 
