@@ -9,10 +9,11 @@ TASK = "lbf_7x7_nolevels"
 NO_OP, UP, DOWN, LEFT, RIGHT, LOAD = range(6)
 
 
-def first_food(observation: np.ndarray, action_mask: np.ndarray) -> int:
-    """Walk to the first food that is left, and load it. Probabilities may be returned too."""
-    *foods, me, _partner = observation.reshape(-1, 3)
-    rows, columns, _ = next((food for food in foods if food[2]), me) - me
+def follower(observation: np.ndarray, action_mask: np.ndarray) -> int:
+    """Walk to the food nearest the partner, and load it. Probabilities may be returned too."""
+    *foods, me, partner = observation.reshape(-1, 3)
+    left = [food for food in foods if food[2]]
+    rows, columns, _ = min(left, key=lambda food: abs(food - partner)[:2].sum()) - me
     if abs(rows) + abs(columns) == 1:
         return LOAD
     closer = {UP: rows < 0, DOWN: rows > 0, LEFT: columns < 0, RIGHT: columns > 0}
@@ -25,11 +26,11 @@ if __name__ == "__main__":
     # Float observations [B, 15] in, logits [B, 6] out.
     module = torch.nn.Sequential(torch.nn.Linear(15, 32), torch.nn.Tanh(), torch.nn.Linear(32, 6))
 
-    print("The function as the ego:", aht.score(first_food, TASK)["score"])
+    print("The function as the ego:", aht.score(follower, TASK)["score"])
     print("The untrained module as the ego:", aht.score(module, TASK)["score"])
 
-    run = aht.train("ppo_ego", TASK, teammates=[first_food, module], steps=200_000, network="mlp")
+    run = aht.train("ppo_ego", TASK, teammates=[follower, module], steps=200_000, network="mlp")
     print(
         "A trained ego's return with the function:",
-        aht.score(run, TASK, teammates=first_food)["score"],
+        aht.score(run, TASK, teammates=follower)["score"],
     )

@@ -1,10 +1,10 @@
 """Any PettingZoo parallel env with discrete actions, as a task. Needs `pip install mpe2`."""
 
-from mpe2 import simple_spread_v3
+from mpe2 import simple_spread_v4
 
 import aht
 
-aht.register_task("spread", lambda: simple_spread_v3.parallel_env(N=2))
+aht.register_task("spread", lambda: simple_spread_v4.parallel_env(N=2))
 
 if __name__ == "__main__":
     aht.configure()

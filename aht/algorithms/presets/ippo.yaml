@@ -1,5 +1,6 @@
 tuned:
-  default: {steps: 250_000, num_envs: 64, num_steps: 16, lr: 4.0e-3, gamma: 0.97}
+  # Shorter rollouts learn sooner, but a few seeds in a hundred then stop exploring too early.
+  default: {steps: 400_000, num_envs: 64, num_steps: 32, lr: 4.0e-3, gamma: 0.97}
   lbf_12x12: &large {steps: 6_000_000, num_envs: 128, num_steps: 32, lr: 2.0e-3, gamma: 0.95,
                      gae_lambda: 0.9}
   lbf_12x12_nolevels: *large
@@ -11,8 +12,9 @@ tuned:
   forced_coord: *kitchen
   counter_circuit: *kitchen
   overcooked: *kitchen
-  mini-hanabi: &cards {steps: 8_000_000, num_envs: 256, update_epochs: 1, lr: 3.0e-3, gamma: 0.99,
-                       gae_lambda: 0.6, ent_coef: 0.07, hidden_size: 128, activation: relu}
+  mini-hanabi: &cards {steps: 8_000_000, num_envs: 256, num_steps: 16, update_epochs: 1, lr: 3.0e-3,
+                       gamma: 0.99, gae_lambda: 0.6, ent_coef: 0.07, hidden_size: 128,
+                       activation: relu}
   hanabi: {<<: *cards, lr: 2.0e-3, ent_coef: 0.04}
   recall: {network: gru, num_steps: 8, lr: 3.0e-3, ent_coef: 0.1}
 

@@ -18,7 +18,7 @@ from aht_envs.errors import UserError
 SEEDS, HELPERS = "seeds", "helpers"
 MAX_HELPERS = 2
 """CPU cores that may share one seed's minibatches. More have not been measured."""
-MIN_SHARED_BATCH = 512
+MIN_SHARED_BATCH = 768
 MAX_QUEUED = 4
 """Steps queued ahead. XLA's CPU threads block on a full queue, which deadlocks helpers."""
 
