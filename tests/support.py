@@ -1,20 +1,30 @@
 """Helpers shared by the tests."""
 
+from dataclasses import dataclass
 from functools import cache
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 import torch
 
 import aht_envs
+from aht.core.algorithm import ALGORITHMS, Metrics
 from aht.core.backend import load_backend
 from aht.core.population import Population
-from aht.core.trees import named_leaves, tree_index, tree_map, tree_stack
+from aht.core.trees import named_leaves, tree_concat, tree_index, tree_map, tree_stack
 from aht.evaluation.heldout import meet
+from aht.learning import Lineup
+from aht.runs.files import read_arrays
 from aht.runs.job import Job
+from aht.runs.trainer import Trainer
 from aht.teammates.catalogue import scripted_population
+from aht_envs import Game, Outcome, Spec
+from aht_envs.arrays import draw_below, namespace
 
 SHIPPED_TASKS = list(aht_envs.TASKS)  # Before any test registers its own.
+METHODS = list(ALGORITHMS)
+LEVERS = {"num_envs": 64, "num_steps": 4, "lr": 3e-3, "hidden_size": 16}
 LBF = "lbf_7x7_nolevels"
 LBF_TASKS = [LBF, "lbf_7x7_levels", "lbf_12x12", "lbf_12x12_nolevels"]
 
@@ -48,17 +58,20 @@ def call_compiled(backend, function, argument):
 
 
 def make_job(algorithm, task, updates, seeds=(0,), teammates=(), **task_options):
+    """`updates` is the length of each phase."""
     game = aht_envs.make(task, **task_options) if isinstance(task, str) else task
     if teammates and not isinstance(teammates, Population):
         teammates = scripted_population(game, teammates)
-    return Job(algorithm, game, list(seeds), updates, [teammates] * len(seeds) if teammates else [])
+    phases, teams = algorithm.phases(game, 10**12), [teammates] * len(seeds) if teammates else []
+    return Job(algorithm, game, list(seeds), phases, teams).shortened(updates)
 
 
-def train(job, backend="jax"):
-    """The final state and every update's metrics."""
-    program = job.compile(backend, job.init())
-    metrics = program.run(job.total_updates)
-    return program.state(), metrics
+def train(job, backend="jax", start=None):
+    """The final state and every update's metrics; of several phases, only their tallies."""
+    trainer = Trainer(job, backend, start or job.init())
+    phases = list(trainer.run(job.total_updates))
+    whole = phases[0] if len(phases) == 1 else Metrics(tree_concat([m.tally for m in phases]), {})
+    return trainer.state(), whole
 
 
 def final_returns(metrics, last=5):
@@ -76,3 +89,85 @@ def assert_same(first, second):
     assert first.keys() == second.keys()
     for name in first:
         np.testing.assert_array_equal(first[name], second[name], err_msg=name, strict=True)
+
+
+def assert_same_run(first, second):
+    files = sorted(p.relative_to(first.path) for p in first.path.rglob("*.safetensors"))
+    assert len(files) >= 2
+    for file in files:
+        assert_same(read_arrays(first.path / file)[0], read_arrays(second.path / file)[0])
+        metrics = file.with_name("metrics.csv")
+        assert (first.path / metrics).read_bytes() == (second.path / metrics).read_bytes()
+    assert first.result | {"seconds": 0} == second.result | {"seconds": 0}
+
+
+def lever_odds(game, policy):
+    """An MLP's action probabilities in a one-round game, computed apart from the library."""
+    x = game.observe(game.reset(np.zeros((1, 0))))[0, 0]
+    for layer in ("0", "1", "out"):
+        x = x @ policy.params[f"actor.{layer}.kernel"] + policy.params[f"actor.{layer}.bias"]
+        x = np.exp(x) if layer == "out" else np.tanh(x)
+    return x / x.sum()
+
+
+def all_odds(job, state, output="population"):
+    """`lever_odds` of one output, [seed, member, action]."""
+    return np.array(
+        [
+            [lever_odds(job.game, members.policy(m)) for m in range(len(members))]
+            for members in job.outputs(state)[output]
+        ]
+    )
+
+
+def lean(method, game, learner, odds):
+    """Make a fresh NumPy learner start with these action probabilities."""
+    method.make_network(game).unflatten(learner.weights)["actor.out.bias"][...] = np.log(odds)
+
+
+class Page(NamedTuple):
+    time: Any
+    story: Any
+
+
+@dataclass(frozen=True)
+class Diary(Game):
+    """Six steps, and a state that tells one episode's history from every other's."""
+
+    spec = Spec(
+        2, 2, np.zeros(1, np.int32), np.full(1, 6, np.int32), 6, reset_noise=1, short_episode=6
+    )
+
+    def reset(self, noise):
+        story = draw_below(2**16, noise[:, 0])
+        return Page(story * 0, story)
+
+    def step(self, state, actions, noise):
+        xp, over = namespace(actions), state.time == 5
+        reward = xp.astype(actions == xp.flip(actions, axis=1), xp.float32)
+        story = 4 * state.story + 2 * actions[:, 0] + actions[:, 1]
+        return Page(state.time + 1, story), Outcome(reward, reward, over, over & ~over)
+
+    def observe(self, state):
+        return namespace(state.time).stack([state.time] * 2, axis=1)[..., None]
+
+
+def restarts(monkeypatch, job, restarted, source):
+    """Train on a `Diary`. For each update, the (time, story, seat) at which one stream started, and
+    those that another visited."""
+    collect, found = Lineup.collect, []
+
+    def places(table, rows):
+        return set(zip(*(x[rows].tolist() for x in (*table.state, table.seat)), strict=True))
+
+    def spy(*arguments):
+        carries, played = collect(*arguments)
+        if restarted in played:
+            own, other = (played[name].rollout.visited for name in (restarted, source))
+            found.append((places(own, own.length == 0), places(other, slice(None))))
+        return carries, played
+
+    monkeypatch.setattr(Lineup, "collect", spy)
+    train(job, "torch")
+    assert found
+    return found

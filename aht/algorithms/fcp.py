@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from aht.algorithms.ippo import IPPO, SelfPlayState
-from aht.core.algorithm import Context, Metrics, register_algorithm
 from aht.core.backend import backend_of
 from aht.core.population import Population
 from aht.core.trees import tree_index, tree_map, tree_stack
-from aht_envs.arrays import Array, indices, namespace
-from aht_envs.settings import setting
+from aht.learning import Context, Metrics, register_algorithm, setting
+from aht_envs.arrays import indices, namespace
 
 
 @register_algorithm
@@ -21,7 +20,7 @@ class FCP(IPPO):
     name = "fcp"
     trains_ego = False
 
-    population_size: int = setting(8, "Independent self-play runs.", low=1, high=1000)
+    population_size: int = setting(8, "Self-play runs.", low=1, high=1000)
     by_return: bool = setting(
         False, "Keep three checkpoints a run: untrained, nearest half the final return, and final."
     )
@@ -30,18 +29,20 @@ class FCP(IPPO):
     def steps_per_update(self) -> int:
         return self.population_size * super().steps_per_update
 
+    @property
+    def gradient_batch(self) -> int:
+        return self.population_size * super().gradient_batch
+
     def init(self, context: Context) -> SelfPlayState:
         members = range(self.population_size)
-        return tree_stack([IPPO.init(self, _of_member(context, member)) for member in members])
+        return tree_stack([IPPO.init(self, context.of_member(member)) for member in members])
 
     def update(self, context: Context, state: SelfPlayState) -> tuple[SelfPlayState, Metrics]:
-        members = indices(self.population_size, context.total_updates)
-        state, (tally, diagnostics) = backend_of(members).map(
-            lambda run: IPPO.update(self, _of_member(context, run[0]), run[1]), (members, state)
+        members = indices(self.population_size, context.done)
+        state, metrics = backend_of(members).map(
+            lambda run: IPPO.update(self, context.of_member(run[0]), run[1]), (members, state)
         )
-        xp = namespace(members)
-        tally = tree_map(lambda counts: xp.sum(counts, dtype=counts.dtype), tally)
-        return state, Metrics(tally, tree_map(xp.mean, diagnostics))
+        return state, pooled(metrics)
 
     def outputs(self, context: Context, state: SelfPlayState) -> dict[str, Population]:
         weights, names = [], []
@@ -59,5 +60,8 @@ class FCP(IPPO):
         return {"untrained": 0, "halfway": halfway, "final": -1}
 
 
-def _of_member(context: Context, member: Array) -> Context:
-    return context._replace(noise=context.noise.of_member(member))
+def pooled(runs: Metrics) -> Metrics:
+    """The metrics of stacked runs, as those of one."""
+    xp = namespace(runs.tally.steps)
+    tally = tree_map(lambda counts: xp.sum(counts, dtype=counts.dtype), runs.tally)
+    return Metrics(tally, tree_map(xp.mean, runs.diagnostics))

@@ -5,17 +5,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aht.core.algorithm import Algorithm, Context, Metrics, register_algorithm
-from aht.core.backend import Learner
 from aht.core.population import Bank, Population
 from aht.core.trees import tree_map
+from aht.learning import (
+    PPO,
+    Algorithm,
+    Carry,
+    Context,
+    Learner,
+    Metrics,
+    Rollout,
+    Samples,
+    Side,
+    Stream,
+    register_algorithm,
+    setting,
+)
 from aht.learning.checkpoints import Checkpoints
-from aht.learning.collector import Carry, Stream
-from aht.learning.ppo import PPO
-from aht.learning.side import Side
 from aht_envs import Game
 from aht_envs.arrays import namespace
-from aht_envs.settings import setting
 
 
 class SelfPlayState(NamedTuple):
@@ -36,7 +44,8 @@ class IPPO(PPO, Algorithm[SelfPlayState]):
     num_checkpoints: int = setting(5, "Evenly spaced copies kept of each run.", low=2, high=100)
 
     def check(self, game: Game[Any], teammates: Population | None) -> None:
-        self.check_sizes(game.spec.num_seats // len(self._learner_names(game)))
+        self.check_rollout(self.num_envs)
+        self.check_sequences(self.num_envs, game.spec.num_seats // len(self._learner_names(game)))
 
     def init(self, context: Context) -> SelfPlayState:
         learners = tuple(self.make_learner(context, n) for n in self._learner_names(context.game))
@@ -45,30 +54,28 @@ class IPPO(PPO, Algorithm[SelfPlayState]):
         return SelfPlayState(learners, carry, Checkpoints.fresh(weights, self.num_checkpoints))
 
     def stream(self, context: Context, learners: tuple[Learner, ...]) -> Stream:
-        network, seats = self.make_network(context.game), context.game.spec.num_seats
-        sides = tuple(
-            Side(Population.of(network, network.unflatten(learner.weights)), seats // len(learners))
-            for learner in learners
-        )
-        return Stream(context.game, sides, self.num_envs, None if self.share_parameters else 0)
+        game, seats = context.game, context.game.spec.num_seats // len(learners)
+        sides = tuple(Side(self.players(game, learner.weights), seats) for learner in learners)
+        return Stream(game, sides, self.num_envs, None if self.share_parameters else 0)
 
     def update(self, context: Context, state: SelfPlayState) -> tuple[SelfPlayState, Metrics]:
         stream = self.stream(context, state.learners)
         carry, rollout = stream.collect(state.carry, self.num_steps, context.noise)
-        learners, diagnostics = zip(
-            *(
-                self.learn(context, learner, self.samples(stream, rollout, index), side.seats)
-                for index, (learner, side) in enumerate(
-                    zip(state.learners, stream.sides, strict=True)
-                )
-            ),
-            strict=True,
-        )
+        samples = [self.samples(stream, rollout, side) for side in range(len(stream.sides))]
+        return self.improve(context, state._replace(carry=carry), rollout, samples)
+
+    def improve(
+        self, context: Context, state: SelfPlayState, rollout: Rollout, samples: list[Samples]
+    ) -> tuple[SelfPlayState, Metrics]:
+        """Learn from each side's samples, and take a checkpoint if one is due."""
+        shares = [samples] if self.share_parameters else [[own] for own in samples]
+        pairs = zip(state.learners, shares, strict=True)
+        learners, diagnostics = zip(*(self.learn(context, a, *b) for a, b in pairs), strict=True)
         tally = rollout.tally()
         weights = namespace(tally.steps).stack([learner.weights for learner in learners])
         checkpoints = state.checkpoints.after_update(context, weights, tally)
         mean = tree_map(lambda *values: sum(values) / len(values), *diagnostics)
-        return SelfPlayState(learners, carry, checkpoints), Metrics(tally, mean)
+        return SelfPlayState(learners, state.carry, checkpoints), Metrics(tally, mean)
 
     def outputs(self, context: Context, state: SelfPlayState) -> dict[str, Population]:
         final = np.stack([learner.weights for learner in state.learners])

@@ -3,20 +3,27 @@
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from aht.core.algorithm import Algorithm, Context, Metrics, register_algorithm
-from aht.core.backend import Learner
 from aht.core.networks import NETWORKS
 from aht.core.population import Population
-from aht.learning.collector import Carry, Stream
-from aht.learning.ppo import PPO
-from aht.learning.side import Side
+from aht.learning import (
+    PPO,
+    Algorithm,
+    Carry,
+    Context,
+    Learner,
+    Metrics,
+    Stream,
+    register_algorithm,
+    setting,
+)
+from aht.learning.priority import Standings
 from aht_envs import Game, UserError
-from aht_envs.settings import setting
 
 
 class EgoState(NamedTuple):
     learner: Learner
     carry: Carry
+    standings: Standings | None
 
 
 @register_algorithm
@@ -32,40 +39,46 @@ class PPOEgo(PPO, Algorithm[EgoState]):
     teammate_weights: tuple[float, ...] | None = setting(
         None, "The odds of meeting each teammate; by default, equal."
     )
+    priority: float | None = setting(
+        None, "β: meet each (teammate, seat) with odds rank^β, where the worst ranks last.", high=50
+    )
 
     def check(self, game: Game[Any], teammates: Population | None) -> None:
-        self.check_sizes(seats=1)
+        super().check(game, teammates)
         if self.seat is not None and self.seat >= game.spec.num_seats:
             raise UserError(f"seat must be below {game.spec.num_seats}, not {self.seat}.")
-        self._teammates(game, teammates)
+        if self.teammates(teammates).weights and self.priority is not None:
+            raise UserError(
+                "priority replaces the teammates' weights: set it to null, or drop them."
+            )
+
+    def teammates(self, given: Population | None) -> Population:
+        assert given is not None
+        return replace(given, weights=self.teammate_weights or given.weights)
 
     def init(self, context: Context) -> EgoState:
-        learner = self.make_learner(context, "ego")
-        return EgoState(learner, self.stream(context, learner).init(context.dtype))
+        learner, standings = self.make_learner(context, "ego"), None
+        if self.priority is not None:
+            seats = context.game.spec.num_seats if self.seat is None else 1
+            standings = Standings.fresh(
+                len(self.teammates(context.teammates)), seats, context.dtype
+            )
+        carry = self.stream(context, learner, standings).init(context.dtype)
+        return EgoState(learner, carry, standings)
 
-    def stream(self, context: Context, learner: Learner) -> Stream:
-        sides = (
-            Side(self._ego(context, learner)),
-            self._teammates(context.game, context.teammates),
-        )
-        return Stream(context.game, sides, self.num_envs, self.seat)
+    def stream(
+        self, context: Context, learner: Learner, standings: Standings | None = None
+    ) -> Stream:
+        ego, others = self.players(context.game, learner.weights), self.teammates(context.teammates)
+        odds = standings and standings.odds(self.priority)
+        return Stream.between(context.game, ego, others, self.num_envs, seat=self.seat, odds=odds)
 
     def update(self, context: Context, state: EgoState) -> tuple[EgoState, Metrics]:
-        stream = self.stream(context, state.learner)
+        stream = self.stream(context, state.learner, state.standings)
         carry, rollout = stream.collect(state.carry, self.num_steps, context.noise)
-        samples = self.samples(stream, rollout, side=0)
-        learner, diagnostics = self.learn(context, state.learner, samples, num_terms=1)
-        return EgoState(learner, carry), Metrics(rollout.tally(), diagnostics)
+        learner, diagnostics = self.learn(context, state.learner, self.samples(stream, rollout))
+        standings = state.standings and state.standings.after(rollout)
+        return EgoState(learner, carry, standings), Metrics(rollout.tally(), diagnostics)
 
     def outputs(self, context: Context, state: EgoState) -> dict[str, Population]:
-        return {"agent": self._ego(context, state.learner)}
-
-    def _ego(self, context: Context, learner: Learner) -> Population:
-        network = self.make_network(context.game)
-        return Population.of(network, network.unflatten(learner.weights), "ego")
-
-    def _teammates(self, game: Game[Any], population: Population | None) -> Side:
-        assert population is not None
-        population = replace(population, weights=self.teammate_weights or population.weights)
-        even = population.weights is None and self.num_envs % len(population) == 0
-        return Side(population, seats=game.spec.num_seats - 1, in_blocks=even)
+        return {"agent": self.players(context.game, state.learner.weights, "ego")}

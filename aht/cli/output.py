@@ -22,10 +22,22 @@ def _table(headers: Sequence[str], rows: Iterable[Sequence[str]], numbers: bool 
     Console(markup=False, highlight=False).print(table)
 
 
+def _by_seed(returns: Iterable[float | None]) -> str:
+    return ", ".join("none" if r is None else f"{r:.4g}" for r in returns)
+
+
 def show_run(run: Run) -> None:
     result = run.result
-    returns = ", ".join("none" if r is None else f"{r:.4g}" for r in result["final_return"])
+    returns = _by_seed(result["final_return"])
     print(f"Final training return by seed: {returns} ({result['env_steps']:,} steps each)")
+    if "matched" in result.get("cross_play", {}):
+        matched, crossed = (_by_seed(result["cross_play"][key]) for key in ("matched", "crossed"))
+        print(f"On fresh episodes, self-play: {matched}; cross-play: {crossed}")
+    if answer := result.get("best_response"):
+        returns = _by_seed(matrix[0][0] for matrix in answer["returns"])
+        print(f"Return with {answer['columns'][0]} on fresh episodes: {returns}")
+    if result.get("reads_teammate_actions"):
+        print("This ego is told its teammates' past actions.")
     for key, title in TITLES.items():
         if key in result:
             show_scores(result[key], title)

@@ -38,6 +38,10 @@ class Agent(ABC):
     """The name under which `register_agent` files it, and saved agents refer to it."""
     on_host: ClassVar[bool] = False
     """Whether it calls back into Python, which rules out vectorising or repeating it."""
+    is_network: ClassVar[bool] = False
+    """Whether its parameters are large beside the work of one decision."""
+    reads_teammate_actions: ClassVar[bool] = False
+    """Whether it needs to be told what its teammates did. Results are labelled so."""
 
     @staticmethod
     def view(game: Game[Any], state: Any) -> Any:

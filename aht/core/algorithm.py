@@ -1,15 +1,32 @@
 """What a training method is."""
 
+import operator
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from aht.core.noise import Noise
 from aht.core.population import Population
+from aht.core.trees import tree_map
 from aht_envs import Game
 from aht_envs.arrays import Array
 from aht_envs.names import Registry
 
 State = TypeVar("State")
+
+
+class Phase(NamedTuple):
+    """A stretch of updates of one kind. Phases that name the same method share one program."""
+
+    updates: int
+    steps_per_update: int
+    method: str = "update"
+    round: int = 0
+    """Which member, generation or iteration it belongs to."""
+
+    @classmethod
+    def within(cls, steps: int, cost: int, method: str = "update", round: int = 0) -> "Phase":
+        """As many updates of this cost as the budget pays for."""
+        return cls(steps // cost, cost, method, round)
 
 
 class Context(NamedTuple):
@@ -18,10 +35,21 @@ class Context(NamedTuple):
     game: Game[Any]
     teammates: Population | None
     noise: Noise
-    """Named by this seed and update; `noise.update` counts from 0."""
+    """Named by this seed and update; `noise.update` counts from 0 over the whole run."""
+    done: Array
+    """Updates made so far in this phase."""
     total_updates: Array
+    """Updates in this phase."""
+    round: Array
     dtype: str
     """The precision of the weights."""
+
+    def named(self, purpose: str) -> "Context":
+        """The same, with independent noise."""
+        return self._replace(noise=self.noise.named(purpose))
+
+    def of_member(self, member: Array) -> "Context":
+        return self._replace(noise=self.noise.of_member(member))
 
 
 class Tally(NamedTuple):
@@ -36,11 +64,25 @@ class Tally(NamedTuple):
     action_checksum: Array
     """Changes if any action does; parity compares it."""
 
+    def plus(self, other: "Tally") -> "Tally":
+        return tree_map(operator.add, self, other)
+
+    def steps_only(self) -> "Tally":
+        """For play that counts towards the budget, but whose episodes are not to be logged."""
+        return self._replace(
+            episodes=self.episodes * 0, returns=self.returns * 0, lengths=self.lengths * 0
+        )
+
 
 class Metrics(NamedTuple):
+    """A later phase may leave out names that the first one gives, but may add none."""
+
     tally: Tally
+    """All steps, and the episodes behind the run's `return`."""
     diagnostics: dict[str, Array]
     """Scalars, each logged as a curve."""
+    streams: dict[str, Tally] | None = None
+    """Other episodes, logged as `<name>_return`."""
 
 
 class Algorithm(ABC, Generic[State]):
@@ -52,14 +94,19 @@ class Algorithm(ABC, Generic[State]):
 
     name: ClassVar[str]
     needs_teammates: ClassVar[bool] = False
-    trains_ego: ClassVar[bool] = True
-    """Whether `outputs` has an "agent"."""
     num_steps: int
     """The steps that each env plays in one update."""
+    seat: int | None = None
+    """The only seat that the ego trains in, if it is pinned."""
 
     @property
     @abstractmethod
     def steps_per_update(self) -> int: ...
+
+    @property
+    def trains_ego(self) -> bool:
+        """Whether `outputs` has an "agent"."""
+        return True
 
     @property
     def gradient_batch(self) -> int:
@@ -81,6 +128,24 @@ class Algorithm(ABC, Generic[State]):
     @abstractmethod
     def outputs(self, context: Context, state: State) -> dict[str, Population]:
         """What a NumPy state has produced: an "agent", a "population", or by-products."""
+
+    def phases(self, game: Game[Any], steps: int) -> list[Phase]:
+        """How a budget of env steps is spent. By default, all of it on `update`."""
+        return [Phase.within(steps, self.steps_per_update)]
+
+    def after_phase(self, context: Context, state: State, phase: Phase) -> State:
+        """What happens in NumPy when one of several phases ends. It may write to `state`."""
+        return state
+
+    def pairings(
+        self, context: Context, outputs: dict[str, Population]
+    ) -> dict[str, tuple[Population, Population]]:
+        """Rows and columns whose returns together are to be measured once training has ended."""
+        return {}
+
+    def findings(self, state: State) -> dict[str, Any]:
+        """Small NumPy arrays to be kept with the results."""
+        return {}
 
 
 ALGORITHMS: Registry[type[Algorithm[Any]]] = Registry("algorithm")

@@ -14,6 +14,7 @@ from aht_envs.names import resolve
 
 BACKENDS = ("jax", "torch")
 ADAM_DECAYS = (0.9, 0.999)
+LAYER_NORM_EPS = 1e-6
 
 Params: TypeAlias = dict[str, Array]
 Step: TypeAlias = Callable[[Any, Any], tuple[Any, Any]]
@@ -49,6 +50,9 @@ class Program(Protocol):
     def state(self) -> Any:
         """A NumPy copy of the states, [seed, ...]."""
 
+    def load(self, state: Any, constants: Any) -> None:
+        """Go on from other NumPy arguments of the same shapes, without compiling again."""
+
 
 class Backend(Protocol):
     """The few operations that the array API lacks. Each backend is a module that has them."""
@@ -75,6 +79,12 @@ class Backend(Protocol):
     ) -> tuple[Any, Any]:
         """Loop `step(carry, input) -> (carry, output)` over the leading axis; stack the outputs."""
 
+    def associative_scan(self, combine: Callable[[Any, Any], Any], items: Any) -> Any:
+        """Every prefix of the leading axis under `combine(earlier, later)`, in log depth."""
+
+    def repeat(self, count: Array, step: Callable[[Array, Any], Any], carry: Any) -> Any:
+        """Loop `step(index, carry) -> carry` a number of times that is not compiled in."""
+
     def vmap(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """Vectorise a pure function over the leading axis of all its arguments."""
 
@@ -97,6 +107,11 @@ class Backend(Protocol):
 
     def log_softmax(self, logits: Array) -> Array: ...
 
+    def layer_norm(self, x: Array, scale: Array, bias: Array) -> Array:
+        """Over the last axis, with `LAYER_NORM_EPS`."""
+
+    def stop_gradient(self, x: Array) -> Array: ...
+
     def gru(
         self, params: Mapping[str, Array], memory: Array, x: Array, start: Array
     ) -> tuple[Array, Array]:
@@ -105,11 +120,24 @@ class Backend(Protocol):
         Gives the last memory and the outputs [T, B, H]. See `aht.core.networks.GRU` for `params`.
         """
 
+    def lstm(
+        self, params: Mapping[str, Array], memory: Array, x: Array, start: Array
+    ) -> tuple[Array, Array]:
+        """Like `gru`, with memory [B, 2H]: h, then c. See `aht.core.networks.LSTM`."""
+
     def gradient(self, loss: Loss, params: Params, rows: Any) -> tuple[Array, Array]:
         """The flat gradient, in the order of `params`, and the statistics of `loss(params, rows)`.
 
         Loss and statistics must be sums over the leading axis of `rows`, so that the backend may
         spread the rows over cores.
+        """
+
+    def sparse_gradient(
+        self, loss: Loss, params: Params, rows: Any, wanted: Array, tile: int
+    ) -> tuple[Array, Array]:
+        """`gradient` at the cost of the `wanted` rows only, taken about `tile` at a time.
+
+        The other rows, and rows of zeros, must add nothing.
         """
 
     def adam(self, learner: Learner, gradient: Array, settings: Adam, active: Array) -> Learner:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aht.core.backend import backend_of
-from aht_envs.arrays import Array, namespace
+from aht_envs.arrays import Array, count, indices, namespace
 
 MAX_SEED = 2**31 - 1
 _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
@@ -62,3 +62,14 @@ class Noise(NamedTuple):
     @property
     def _label(self) -> int:
         return zlib.crc32(self.purpose.encode()) >> 1
+
+
+def draw(odds: Array, noise: Array) -> Array:
+    """An index with these relative odds [K] for each uniform number. Odds of 0 never win."""
+    xp = namespace(odds)
+    edges = xp.cumulative_sum(odds)
+    drawn = count(edges <= noise[..., None] * edges[-1])
+    # A parallel sum may round two edges apart that should be equal: take the next that can win.
+    can_win = xp.where(odds > 0, indices(len(odds), odds), -1)
+    later = xp.where(can_win >= drawn[..., None], can_win, xp.max(can_win))
+    return xp.min(later, axis=-1)

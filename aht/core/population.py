@@ -1,7 +1,7 @@
 """Named agents of any mix of kinds, and how they act as one."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, chain, groupby
 from typing import Any, NamedTuple
@@ -11,8 +11,11 @@ import numpy as np
 from aht.core.agent import Agent, Decision, Inputs
 from aht.core.backend import Params, backend_of
 from aht.core.trees import tree_concat, tree_index, tree_map, tree_reshape, tree_take
-from aht_envs.arrays import Array, constant, count, draw_below, namespace
+from aht_envs.arrays import Array, constant, count, draw_below, indices, namespace
 from aht_envs.errors import UserError
+
+FEW_MEMBERS = 8
+"""Up to here, it is faster that every network acts for all players than to gather its weights."""
 
 
 class Policy(NamedTuple):
@@ -42,7 +45,11 @@ class Bank(NamedTuple):
         """Each player has its own member. An index outside this bank plays the nearest end."""
         if len(self.names) == 1:
             return self.act_in_blocks(memory, inputs, noise)
-        params = tree_take(self.params, namespace(members).clip(members, 0, len(self.names) - 1))
+        members = namespace(members).clip(members, 0, len(self.names) - 1)
+        if len(self.names) <= FEW_MEMBERS and self.agent.is_network:
+            everyone = backend_of(noise).vmap(lambda p: self.agent.act(p, memory, inputs, noise))
+            return tree_index(everyone(self.params), (members, indices(len(members), members)))
+        params = tree_take(self.params, members)
         return _act_stacked(self.agent, params, members.shape[0], (memory, inputs, noise))
 
 
@@ -111,6 +118,11 @@ class Population:
         params = tree_index(self.banks[bank].params, index - self.offsets[bank])
         return Policy(self.banks[bank].agent, params)
 
+    def take(self, members: Iterable[int]) -> "Population":
+        """Some of the members, with uniform odds."""
+        parts = [Population.of(*self.policy(member), self.names[member]) for member in members]
+        return Population.join(parts, self.provenance)
+
     def with_params(self, params: Sequence[Params]) -> "Population":
         """The same members with other arrays: another seed's, or another backend's."""
         pairs = zip(self.banks, params, strict=True)
@@ -129,7 +141,9 @@ class Population:
     def cast(self, dtype: Any) -> "Population":
         """NumPy parameters at another floating-point precision."""
         return self.with_params(
-            tree_map(lambda x: x.astype(dtype) if x.dtype.kind == "f" else x, self.params)
+            tree_map(
+                lambda x: x.astype(dtype, copy=False) if x.dtype.kind == "f" else x, self.params
+            )
         )
 
     def draw(self, noise: Array) -> Array:

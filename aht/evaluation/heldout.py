@@ -73,11 +73,18 @@ def meet(
     game: Game[Any], egos: Sequence[Policy], teammates: Population, seats: np.ndarray, backend: str
 ) -> Meetings:
     """Each ego plays each teammate once per entry of `seats`. All egos get the same noise."""
+    streams = meetings(game, egos, teammates, seats)
+    played = play_episodes(streams, backend, filmed=slice(None, None, len(seats)))
+    return Meetings(played.returns.reshape(len(egos), len(teammates), -1), played.films)
+
+
+def meetings(
+    game: Game[Any], egos: Sequence[Policy], teammates: Population, seats: np.ndarray
+) -> list[Stream]:
+    """For each ego, a stream with an env for every teammate and entry of `seats`."""
     others = Side(teammates.cast(np.float32), game.spec.num_seats - 1, in_blocks=True)
     by_env = np.tile(seats, len(teammates))
-    streams = [
+    return [
         Stream(game, (Side(Population.of(*ego).cast(np.float32)), others), len(by_env), by_env)
         for ego in egos
     ]
-    played = play_episodes(streams, backend, filmed=slice(None, None, len(seats)))
-    return Meetings(played.returns.reshape(len(egos), len(teammates), -1), played.films)

@@ -26,7 +26,7 @@ class Checkpoints(NamedTuple):
         copy = indices(gaps + 1, weights)
         # Whole and fractional parts apart, so that k · U cannot overflow.
         due = copy * (total // gaps) + (2 * copy * (total % gaps) + gaps) // (2 * gaps)
-        taken = due == context.noise.update + 1
+        taken = due == context.done + 1
         mean = tally.returns / xp.astype(tally.episodes, xp.float32)
         latest = xp.where(tally.episodes > 0, mean, self.latest_return)
         return Checkpoints(

@@ -4,87 +4,21 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from aht.core.agent import Inputs, View
-from aht.core.algorithm import Tally
 from aht.core.backend import backend_of
-from aht.core.noise import Noise
+from aht.core.noise import Noise, draw
+from aht.core.population import Population
 from aht.core.trees import tree_map, tree_reshape, tree_take
+from aht.learning.records import Carry, Deal, Luck, Rollout, Table, Track
+from aht.learning.relabel import Relabelling
 from aht.learning.side import Side
 from aht_envs import Game
 from aht_envs.arrays import Array, constant, draw_below, indices, namespace, pick, select
-
-
-class Table(NamedTuple):
-    """E episodes under way. N players are listed side by side, not by seat."""
-
-    state: Any
-    seat: Array  # [E]: the first player's seat; the others follow round the table
-    members: Array  # [E, N]
-    actions: Array  # [E, N]: the latest; zero at a start
-    rewards: Array  # [E, N]: likewise
-    score: Array  # [E]: the first player's unshaped return so far
-    length: Array  # [E]
-
-
-class Carry(NamedTuple):
-    """What lasts from one rollout to the next."""
-
-    table: Table
-    memories: tuple[Any, ...]
-    ended: Array
-    """[E]: these envs are dealt a new episode before their next step."""
-
-
-class Deal(NamedTuple):
-    """Episodes that have yet to start; see `Table`."""
-
-    state: Any
-    seat: Array
-    members: Array
-
-
-class Luck(NamedTuple):
-    game: Array
-    actions: tuple[Array, ...]
-    """By side."""
-
-
-class Track(NamedTuple):
-    """One side's steps, [T, B, ...], as its first bank saw them."""
-
-    inputs: Inputs
-    memory: Any
-    """What each decision started from."""
-    action: Array
-    probability: Array
-    next_memory: Any
-
-
-class Rollout(NamedTuple):
-    """T steps of E envs."""
-
-    before: Table
-    after: Table
-    """The true result of each step, before any reset."""
-    terminated: Array
-    truncated: Array
-    tracks: tuple[Track, ...]
-
-    def tally(self) -> Tally:
-        xp, ended = namespace(self.terminated), self.terminated | self.truncated
-        actions = xp.reshape(self.after.actions, (-1,))
-        place = indices(actions.shape[0], actions) % 8191 + 1
-        return Tally(
-            steps=constant(ended.shape[0] * ended.shape[1], ended),
-            episodes=xp.sum(xp.astype(ended, xp.int32), dtype=xp.int32),
-            returns=xp.sum(xp.where(ended, self.after.score, 0.0)),
-            lengths=xp.sum(xp.where(ended, self.after.length, 0), dtype=xp.int32),
-            action_checksum=xp.sum(actions * place, dtype=xp.int32),
-        )
+from aht_envs.symmetry import Symmetry
 
 
 @dataclass(frozen=True)
@@ -96,6 +30,28 @@ class Stream:
     num_envs: int
     seat: int | np.ndarray | None = None
     """The first side's seat, for all envs or for each. By default it is drawn per episode."""
+    odds: Array = None
+    """Odds that may change between rollouts: [M] for the last side's members, or [M, N] for each
+    together with the first side's seat."""
+    starts: Table | None = None
+    """Tables [K, ...] to restart from, with their seats and step counters, instead of resetting."""
+    relabel: bool = False
+    """Whether the last side plays each episode through a random symmetry of the game."""
+
+    @classmethod
+    def self_play(cls, game: Game[Any], team: Population, envs: int, **options: Any) -> "Stream":
+        """Copies of one member fill all the seats."""
+        return cls(game, (Side.evenly(team, envs, game.spec.num_seats),), envs, **options)
+
+    @classmethod
+    def between(
+        cls, game: Game[Any], first: Population, others: Population, envs: int, **options: Any
+    ) -> "Stream":
+        """A member of `first` takes one seat, and copies of one of the `others` take the rest."""
+        rest = Side(others, game.spec.num_seats - 1)
+        if options.get("odds") is None:
+            rest = Side.evenly(others, envs, rest.seats)
+        return cls(game, (Side(first), rest), envs, **options)
 
     @property
     def params(self) -> tuple[Any, ...]:
@@ -111,9 +67,13 @@ class Stream:
         """A NumPy carry in which every env is about to be dealt its first episode."""
         spec, envs = self.game.spec, self.num_envs
         state = self.game.reset(np.full((envs, spec.reset_noise), 0.5, np.float32))
-        table = _new_table(
-            state, np.zeros(envs, np.int32), np.zeros((envs, spec.num_seats), np.int32)
+        labels = (
+            self._symmetry.draw(np.zeros((envs, len(self._symmetry.kinds))))
+            if self.relabel
+            else None
         )
+        seat, members = np.zeros(envs, np.int32), np.zeros((envs, spec.num_seats), np.int32)
+        table = Deal(state, seat, members, labels).table()
         memories = tuple(side.initial_memory(envs * side.seats, dtype) for side in self.sides)
         return Carry(table, memories, np.ones(envs, bool))
 
@@ -126,7 +86,8 @@ class Stream:
     ) -> tuple[Carry, Any]:
         """Play `steps` steps in every env. Gives a `Rollout`, or what `keep` makes of each step."""
         envs, xp = self.num_envs, namespace(carry.ended)
-        deals = -(-steps // self.game.spec.short_episode)
+        # A restarted episode may have only one step left.
+        deals = -(-steps // self.game.spec.short_episode) if self.starts is None else steps
         fresh = self.deal(deals, noise)
 
         def step(now: tuple[Carry, Array], luck: Luck) -> tuple[tuple[Carry, Array], Any]:
@@ -150,7 +111,7 @@ class Stream:
 
     def restart(self, carry: Carry, upcoming: Deal) -> Carry:
         """Seat a new episode in each env that has ended. `ended` now marks the starts."""
-        table = tree_map(partial(select, carry.ended), _new_table(*upcoming), carry.table)
+        table = tree_map(partial(select, carry.ended), upcoming.table(), carry.table)
         return carry._replace(table=table._replace(state=self.game.begin(table.state, carry.ended)))
 
     def inputs(self, table: Table, start: Array, view: View) -> list[Inputs]:
@@ -165,7 +126,8 @@ class Stream:
             others_previous_actions=xp.stack(others, axis=-1),
             previous_reward=table.rewards,
         )
-        return self.by_side(everyone)
+        *first, last = self.by_side(everyone)
+        return [*first, self._relabelling(table).inputs(last) if self.relabel else last]
 
     def by_side(self, tree: Any) -> list[Any]:
         """Split arrays [E, N, ...] into each side's players, [B, ...]."""
@@ -175,16 +137,29 @@ class Stream:
     def deal(self, deals: int, noise: Noise) -> Deal:
         """`deals` new episodes for each env, [deals · E, ...]."""
         spec, xp, total = self.game.spec, namespace(noise.seed), deals * self.num_envs
-        state = self.game.reset(noise.named("reset").uniform(total, spec.reset_noise))
-        if self.seat is None:
-            seat = draw_below(spec.num_seats, noise.named("seat").uniform(total))
-        else:
-            seat = constant(np.resize(self.seat, total), noise.seed)
+        seat = draw_below(spec.num_seats, noise.named("seat").uniform(total))
         members = [
             side.members(deals, self.num_envs * side.seats, noise.named(f"members{index}"))
             for index, side in enumerate(self.sides)
         ]
-        return Deal(state, seat, xp.concat([xp.reshape(m, (total, -1)) for m in members], axis=1))
+        if self.odds is not None:
+            drawn = draw(xp.reshape(self.odds, (-1,)), noise.named("odds").uniform(total))
+            if self.odds.ndim == 2:
+                drawn, seat = drawn // self.odds.shape[1], drawn % self.odds.shape[1]
+            members[-1] = xp.repeat(drawn, self.sides[-1].seats)
+        if self.seat is not None:
+            seat = constant(np.resize(self.seat, total), noise.seed)
+        if self.starts is None:
+            state = self.game.reset(noise.named("reset").uniform(total, spec.reset_noise))
+        else:
+            rows = draw_below(len(self.starts.seat), noise.named("restart").uniform(total))
+            state, seat = tree_take((self.starts.state, self.starts.seat), rows)
+        labels = None
+        if self.relabel:
+            lots = noise.named("labels").uniform(total, len(self._symmetry.kinds))
+            labels = self._symmetry.draw(lots)
+        dealt = xp.concat([xp.reshape(m, (total, -1)) for m in members], axis=1)
+        return Deal(state, seat, dealt, labels)
 
     def step(self, carry: Carry, luck: Luck) -> tuple[Carry, Rollout]:
         """One step of every env, after `restart`."""
@@ -200,7 +175,10 @@ class Stream:
             tracks.append(Track(recorded, memory[0], action, pick(policy, action), next_memory[0]))
             memories.append(next_memory)
 
-        actions = xp.concat([xp.reshape(t.action, (self.num_envs, -1)) for t in tracks], axis=1)
+        chosen = [track.action for track in tracks]
+        if self.relabel:
+            chosen[-1] = self._relabelling(table).true_action(chosen[-1])
+        actions = xp.concat([xp.reshape(a, (self.num_envs, -1)) for a in chosen], axis=1)
         seated = _rotate(actions, (seats - table.seat) % seats)
         state, outcome = self.game.step(table.state, seated, luck.game)
         after = table._replace(
@@ -213,12 +191,14 @@ class Stream:
         record = Rollout(table, after, outcome.terminated, outcome.truncated, tuple(tracks))
         return Carry(after, tuple(memories), outcome.terminated | outcome.truncated), record
 
+    @property
+    def _symmetry(self) -> Symmetry:
+        assert self.game.symmetry is not None
+        return self.game.symmetry
 
-def _new_table(state: Any, seat: Array, members: Array) -> Table:
-    xp = namespace(seat)
-    no_rewards = xp.zeros_like(members, dtype=xp.float32)
-    no_actions = xp.zeros_like(members)
-    return Table(state, seat, members, no_actions, no_rewards, no_rewards[:, 0], no_actions[:, 0])
+    def _relabelling(self, table: Table) -> Relabelling:
+        labels = namespace(table.labels).repeat(table.labels, self.sides[-1].seats, axis=0)
+        return Relabelling.of(self._symmetry, labels, self.game.spec)
 
 
 def _rotate(array: Array, by: Array) -> Array:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aht.core.backend import load_backend
+from aht.core.backend import Program, load_backend
 from aht.core.noise import Noise
 from aht.core.trees import tree_concat, tree_index, tree_stack
 from aht.learning.collector import Stream
@@ -13,6 +13,8 @@ from aht_envs import UserError
 
 MAX_STRETCH = 50
 """Steps played between looks at whether all have finished. It also bounds the memory."""
+MAX_WAVE = 8
+"""Streams that are in memory at once."""
 
 
 class Episodes(NamedTuple):
@@ -44,10 +46,25 @@ def play_episodes(
         frames = (tree_index(rollout.before.state, slice(1)), rollout.after.state)
         return (carry, done + 1), (ends, tree_index(frames, (slice(None), filmed)))
 
-    start = tree_stack([(streams[0].init(np.float32), np.int32(0))] * len(streams))
-    constants = tree_stack([(stream.params, np.int32(seed)) for stream in streams])
-    program = load_backend(backend).compile(play, start, constants)
-    returns, lengths = np.zeros((2, len(streams), streams[0].num_envs), np.float32)
+    size = min(len(streams), MAX_WAVE)
+    start = tree_stack([(streams[0].init(np.float32), np.int32(0))] * size)
+
+    def constants(first: int) -> Any:
+        wave = (streams[(first + offset) % len(streams)] for offset in range(size))
+        return tree_stack([(stream.params, np.int32(seed)) for stream in wave])
+
+    program, waves = load_backend(backend).compile(play, start, constants(0)), []
+    for first in range(0, len(streams), size):
+        program.load(start, constants(first))
+        waves.append(_finish(program, (size, streams[0].num_envs), limit, stretch, filmed))
+    returns, lengths = tree_index(tree_concat([wave[:2] for wave in waves]), slice(len(streams)))
+    return Episodes(returns, lengths, waves[0].films)
+
+
+def _finish(
+    program: Program, shape: tuple[int, int], limit: int, stretch: int, filmed: slice
+) -> Episodes:
+    returns, lengths = np.zeros((2, *shape), np.float32)
     frames: list[Any] = []
     for played in range(0, limit, stretch):
         (ended, score), shots = tree_index(program.run(1), 0)

@@ -3,18 +3,32 @@
 from aht_envs.arrays import Array, namespace, one_hot
 
 
-def standardise(signal: Array, term: Array, num_terms: int) -> tuple[Array, Array]:
-    """Ŝ = (S − mean S) / (std S + 1e−8) within each term, and each sample's share 1 / count.
+def centre(signal: Array, term: Array, num_terms: int) -> tuple[Array, Array]:
+    """S − mean S within each term, and each sample's share of each term, [term, B, T].
 
-    Both arguments are [B, T]. A sample whose term is −1 counts nowhere and gets share 0.
+    Both arguments are [B, T]. A sample whose term is −1 counts nowhere.
     """
     xp = namespace(signal)
     belongs = xp.astype(xp.moveaxis(one_hot(term, num_terms), -1, 0), signal.dtype)
     counts = xp.sum(belongs, axis=(1, 2), keepdims=True)
     share = belongs / xp.where(counts > 0, counts, 1.0)
-    centred = signal - xp.sum(share * signal, axis=(1, 2), keepdims=True)
-    spread = xp.sqrt(xp.sum(share * centred**2, axis=(1, 2), keepdims=True))
-    return xp.sum(belongs * centred / (spread + 1e-8), axis=0), xp.sum(share, axis=0)
+    return belongs * (signal - xp.sum(share * signal, axis=(1, 2), keepdims=True)), share
+
+
+def standardise(
+    signal: Array, term: Array, num_terms: int, *, shared_scale: bool = False
+) -> tuple[Array, Array]:
+    """Ŝ = (S − mean S) / (std S + 1e−8) within each term, and each sample's share 1 / count.
+
+    With `shared_scale`, the terms that are present all divide by the root of their mean variance.
+    """
+    xp = namespace(signal)
+    centred, share = centre(signal, term, num_terms)
+    variance = xp.sum(share * centred**2, axis=(1, 2), keepdims=True)
+    if shared_scale:
+        present = xp.sum(share)
+        variance = xp.sum(variance) / xp.where(present > 0, present, 1.0)
+    return xp.sum(centred / (xp.sqrt(variance) + 1e-8), axis=0), xp.sum(share, axis=0)
 
 
 def clip(x: Array, low: Array, high: Array) -> Array:

@@ -1,50 +1,34 @@
 """PPO's settings, and the steps from a rollout to new weights that all methods share."""
 
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
 
-from aht.core.agent import Inputs
 from aht.core.algorithm import Context
 from aht.core.backend import Adam, Learner, Params, backend_of
 from aht.core.networks import ACTIVATIONS, NETWORKS, Network
 from aht.core.noise import Noise
-from aht.core.trees import tree_index, tree_map, tree_reshape, tree_take
-from aht.learning import loss
-from aht.learning.collector import Rollout, Stream
+from aht.core.population import Bank, Population
+from aht.core.trees import tree_index, tree_reshape, tree_stack
+from aht.learning.collector import Stream
 from aht.learning.gae import gae
+from aht.learning.objective import Batch, Objective, diagnose
+from aht.learning.records import Rollout
+from aht.learning.samples import Samples, join, swap_axes, values
 from aht_envs import Game, UserError
-from aht_envs.arrays import Array, indices, namespace, pick
-from aht_envs.settings import setting
+from aht_envs.arrays import Array, indices, namespace
+from aht_envs.settings import rules, setting
 
-STATISTICS = ("policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction")
 MAX_ROLLOUT = 2**24
 
 
-class Samples(NamedTuple):
-    """B sequences of T steps to learn from, [B, T, ...]."""
-
-    inputs: Inputs
-    memory: Any
-    """[B, ...]: the memory at each sequence's first step."""
-    action: Array
-    log_probability: Array
-    value: Array
-    target: Array
-    signal: Array
-    """What the policy climbs; by default, the advantage."""
-    weight: Array
-    """A signed factor on the standardised signal."""
-    term: Array
-    """Which term of the loss each sample is in, or −1 for none."""
-
-
 @dataclass(frozen=True)
-class PPO:
-    """The settings of proximal policy optimisation, and its shared steps."""
+class Learning:
+    """A network, and how proximal policy optimisation trains it on a rollout."""
 
-    num_envs: int = setting(32, "Envs that play side by side.", low=1)
-    num_steps: int = setting(128, "Steps that each env plays per update.", low=1)
+    own_statistics: ClassVar[tuple[str, ...]] = ()
+    """Names for the statistics of `own_loss`."""
+
     num_minibatches: int = setting(4, "Gradient steps per epoch.", low=1)
     update_epochs: int = setting(2, "Passes over each rollout.", low=1, high=1000)
     lr: float = setting(1e-3, "Adam's step size.")
@@ -60,55 +44,73 @@ class PPO:
     )
     network: str = setting("mlp", "The architecture.", choices=NETWORKS)
     hidden_size: int = setting(64, "The width of every hidden layer.", low=1, high=4096)
-    activation: str = setting("tanh", "The hidden layers' activation.", choices=ACTIVATIONS)
+    activation: str = setting("tanh", "The activation, except in S5.", choices=ACTIVATIONS)
+    s5_size: int = setting(32, "The width of S5's blocks; even.", low=2, high=1024)
+    s5_head_layers: int = setting(1, "Hidden layers in each of S5's heads.", high=16)
 
     @property
-    def steps_per_update(self) -> int:
-        return self.num_envs * self.num_steps
+    def critic_heads(self) -> int:
+        return 1
 
-    @property
-    def gradient_batch(self) -> int:
-        return self.num_envs * self.num_steps // self.num_minibatches
-
-    def check_sizes(self, seats: int) -> None:
+    def check_sequences(self, envs: int, seats: int = 1) -> None:
         """Refuse sizes that cannot work for a learner that plays this many seats of each env."""
-        if self.num_envs * self.num_steps > MAX_ROLLOUT:
-            raise UserError(f"num_envs × num_steps must be at most {MAX_ROLLOUT:,}.")
-        if self.num_envs * seats % self.num_minibatches:
+        if envs * seats % self.num_minibatches:
             raise UserError(
                 f"num_minibatches={self.num_minibatches} does not divide the "
-                f"{self.num_envs * seats} sequences of a rollout "
-                f"(num_envs={self.num_envs} × {seats} trained per env)."
+                f"{envs * seats} sequences of a rollout ({envs} envs × {seats} trained per env)."
             )
+        if self.s5_size % 2:
+            raise UserError(f"s5_size must be even, not {self.s5_size}.")
 
-    def make_network(self, game: Game[Any]) -> Network:
-        return NETWORKS[self.network].for_game(game, self.hidden_size, self.activation)
+    def make_network(self, game: Game[Any], kind: type[Network] | None = None) -> Network:
+        """Each of the network's fields takes the setting of the same name."""
+        kind = kind or NETWORKS[self.network]
+        given = {f.name: getattr(self, f.name) for f in fields(kind) if f.name in rules(self)}
+        return kind.for_game(game, critic_heads=self.critic_heads, **given)
 
     def make_learner(self, context: Context, name: str) -> Learner:
         random = context.noise.named(f"weights/{name}").generator()
         return Learner.fresh(self.make_network(context.game).initial_weights(random, context.dtype))
 
-    def samples(self, stream: Stream, rollout: Rollout, side: int) -> Samples:
-        """A trained side's steps with their advantages; each seat that it fills is one term."""
-        network, params = stream.sides[side].population.policy(0)
+    def make_learners(self, context: Context, name: str, count: int) -> Learner:
+        """Stacked along a leading axis."""
+        return tree_stack([self.make_learner(context.of_member(m), name) for m in range(count)])
+
+    def players(self, game: Game[Any], weights: Array, name: str = "agent") -> Population:
+        """One member from flat weights [P], or numbered members from [n, P]."""
+        network = self.make_network(game)
+        if weights.ndim == 1:
+            return Population.of(network, network.unflatten(weights), name)
+        names = tuple(f"{name}{member}" for member in range(len(weights)))
+        return Population((Bank(network, network.unflatten(weights), names),))
+
+    def samples(
+        self, stream: Stream, rollout: Rollout, side: int = 0, *, head: Array = 0, bonus: Array = 0
+    ) -> Samples:
+        """A trained side's steps with their advantages.
+
+        `head` picks the critic's value and `bonus` adds to the reward: scalars, or arrays [T, B].
+        """
+        (bank,), seats = stream.sides[side].population.banks, stream.sides[side].seats
+        network, track = bank.agent, rollout.tracks[side]
         assert isinstance(network, Network)
-        track, seats = rollout.tracks[side], stream.sides[side].seats
-        xp, (steps, players) = namespace(track.action), track.action.shape
-
-        def values(memory: Any, inputs: Inputs) -> Array:
-            _, features = network.encode(params, memory, tree_index(inputs, None))
-            return xp.reshape(network.value(params, features), (steps, players))
-
+        xp, shape = namespace(track.action), track.action.shape
         inputs, after = network.compact(track.inputs), tree_reshape(rollout.after, 2, (-1,))
         never = xp.zeros_like(after.seat, dtype=xp.bool)
         next_inputs = stream.inputs(after, never, network.view)[side]
-        value = values(*tree_reshape((track.memory, inputs), 2, (-1,)))
+        member, head = stream.by_side(after.members)[side], xp.zeros_like(track.action) + head
+
+        def worth(memory: Any, inputs: Any) -> Array:
+            heads, memory = tree_reshape((head, memory), 2, (-1,))
+            return xp.reshape(values(bank, member, heads, memory, inputs), shape)
+
+        value = worth(track.memory, tree_reshape(inputs, 2, (-1,)))
         ends = (rollout.terminated, rollout.truncated)
         terminated, truncated = (xp.repeat(flags, seats, axis=1) for flags in ends)
         advantage = gae(
-            reward=xp.astype(xp.reshape(next_inputs.previous_reward, value.shape), value.dtype),
+            reward=xp.astype(xp.reshape(next_inputs.previous_reward, shape), value.dtype) + bonus,
             value=value,
-            next_value=values(tree_reshape(track.next_memory, 2, (-1,)), next_inputs),
+            next_value=worth(track.next_memory, next_inputs),
             terminated=terminated if self.bootstrap_on_timeout else terminated | truncated,
             truncated=truncated,
             gamma=self.gamma,
@@ -119,87 +121,111 @@ class PPO:
             memory=None,
             action=track.action,
             log_probability=xp.log(track.probability),
+            member=xp.reshape(member, shape),
+            head=head,
             value=value,
             target=advantage + value,
             signal=advantage,
-            weight=xp.ones_like(value),
-            term=xp.broadcast_to(indices(players, value) % seats, value.shape),
+            **dict.fromkeys(("weight", "exploration", "emphasis"), xp.ones_like(value)),
+            term=xp.broadcast_to(indices(shape[1], value) % seats, shape),
         )
-        return _swap_axes(by_time)._replace(memory=tree_index(track.memory, 0))
+        return swap_axes(by_time)._replace(memory=tree_index(track.memory, 0))
+
+    def objective(self, game: Game[Any], groups: Sequence[Samples], **options: Any) -> Objective:
+        """The loss in which each seat of each group of samples is one term."""
+        seats, coefficients = game.spec.num_seats, (self.clip_eps, self.vf_coef, self.ent_coef)
+        samples, terms = join(groups, seats), seats * len(groups)
+        return Objective(
+            self.make_network(game), samples, terms, *coefficients, self.own_loss, **options
+        )
+
+    def own_loss(
+        self, network: Network, params: Params, features: Any, samples: Samples, batch: Batch
+    ) -> tuple[Array, list[Array]]:
+        """A method's addition to the loss, and its statistics: each [B, T]."""
+        return 0, []
+
+    def own_noise(self, context: Context, shape: tuple[int, ...]) -> Any:
+        """Fresh noise [*shape, ...] for each sequence of each step of `learn`: `batch.noise`."""
+        return None
 
     def learn(
-        self, context: Context, learner: Learner, samples: Samples, num_terms: int
+        self, context: Context, learner: Learner, *groups: Samples, shared_scale: bool = False
     ) -> tuple[Learner, dict[str, Array]]:
-        """Run the epochs of minibatch steps. Consumes `learner`."""
-        xp, backend = namespace(learner.weights), backend_of(learner.weights)
-        network, sequences = self.make_network(context.game), samples.action.shape[0]
-        rate = self._rate(context)
+        """Run the epochs of minibatch steps, and give the diagnostics. Consumes `learner`."""
+        objective = self.objective(context.game, groups, shared_scale=shared_scale)
 
-        def step(learner: Learner, rows: Array) -> tuple[Learner, Array]:
-            signal, share = loss.standardise(samples.signal[rows], samples.term[rows], num_terms)
-            gradient, statistics = backend.gradient(
-                partial(self._loss, network, samples),
-                network.unflatten(learner.weights),
-                (rows, samples.weight[rows] * signal, share),
-            )
-            learner = backend.adam(
-                learner, gradient, Adam(rate, self.max_grad_norm), xp.any(share > 0)
-            )
-            return learner, statistics
+        def step(learner: Learner, batch: tuple[Array, Any]) -> tuple[Learner, Array]:
+            gradient, statistics = objective.gradient(learner.weights, *batch)
+            return self.descend(context, learner, gradient, statistics), statistics
 
-        learner, statistics = backend.scan(
-            step, learner, self._minibatches(context.noise, sequences)
-        )
-        means = xp.mean(statistics, axis=0) / num_terms
-        diagnostics = {name: means[index] for index, name in enumerate(STATISTICS)}
-        unexplained = xp.var(samples.target - samples.value) / (xp.var(samples.target) + 1e-8)
-        return learner, diagnostics | {"explained_variance": 1 - unexplained}
+        batches = self.minibatches(context.noise, len(objective.samples.term))
+        noise = self.own_noise(context, batches.shape)
+        learner, statistics = backend_of(batches).scan(step, learner, (batches, noise))
+        return learner, diagnose(statistics, objective.samples, self.own_statistics)
 
-    def _rate(self, context: Context) -> Array:
+    def learn_each(
+        self, context: Context, learners: Learner, *groups: Samples
+    ) -> tuple[Learner, dict[str, Array]]:
+        """`learn` for stacked members, each from its own samples and with its own clipping."""
+        objective, count = self.objective(context.game, groups), len(learners.weights)
+        batches = self.minibatches(context.noise, len(objective.samples.term))
+
+        def train(job: tuple[Array, Learner]) -> tuple[Learner, Array]:
+            def step(learner: Learner, rows: Array) -> tuple[Learner, Array]:
+                gradient, statistics = objective.member_gradient(
+                    learner.weights, rows, job[0], count
+                )
+                return self.descend(context, learner, gradient, statistics), statistics
+
+            return backend_of(batches).scan(step, job[1], batches)
+
+        learners, statistics = backend_of(batches).map(train, (indices(count, batches), learners))
+        return learners, diagnose(statistics, objective.samples, self.own_statistics)
+
+    def descend(
+        self, context: Context, learner: Learner, gradient: Array, statistics: Array
+    ) -> Learner:
+        """One step of Adam, unless the minibatch held no sample for this learner."""
+        settings = Adam(self.annealed(context, self.lr), self.max_grad_norm)
+        return backend_of(gradient).adam(learner, gradient, settings, statistics[-1] > 0)
+
+    def annealed(self, context: Context, rate: Array) -> Array:
         if not self.anneal_lr:
-            return self.lr
+            return rate
         xp = namespace(context.total_updates)
-        done = xp.astype(context.noise.update, getattr(xp, context.dtype))
-        return self.lr * (1 - done / xp.astype(context.total_updates, done.dtype))
+        done = xp.astype(context.done, getattr(xp, context.dtype))
+        return rate * (1 - done / xp.astype(context.total_updates, done.dtype))
 
-    def _minibatches(self, noise: Noise, sequences: int) -> Array:
+    def minibatches(self, noise: Noise, sequences: int) -> Array:
         """The sequences of every gradient step, [epochs · minibatches, size]."""
         xp, lots = (
             namespace(noise.seed),
             noise.named("shuffle").uniform(self.update_epochs, sequences),
         )
-        order = xp.argsort(lots, axis=1, stable=True)
+        order = xp.astype(xp.argsort(lots, axis=1, stable=True), xp.int32)
         return xp.reshape(order, (-1, sequences // self.num_minibatches))
 
-    def _loss(
-        self, network: Network, samples: Samples, params: Params, batch: tuple[Array, Array, Array]
-    ) -> tuple[Array, Array]:
-        """L = Σ_terms (L_pg + c_v L_v − c_H · entropy), and the sums behind `STATISTICS`."""
-        rows, signal, share = batch
-        xp, chosen = namespace(signal), tree_take(samples, rows)
-        log_policy, value = replay(network, params, chosen)
-        log_ratio = pick(log_policy, chosen.action) - chosen.log_probability
-        ratio, eps = xp.exp(log_ratio), self.clip_eps
-        parts = [
-            loss.policy_loss(ratio=ratio, signal=signal, clip_eps=eps),
-            loss.value_loss(
-                value=value, old_value=chosen.value, target=chosen.target, clip_eps=eps
-            ),
-            loss.entropy(log_policy),
-        ]
-        total = xp.sum(share * (parts[0] + self.vf_coef * parts[1] - self.ent_coef * parts[2]))
-        parts += [ratio - 1 - log_ratio, xp.astype(abs(ratio - 1) > eps, ratio.dtype)]
-        return total, xp.sum(share * xp.stack(parts), axis=(1, 2))
 
+@dataclass(frozen=True)
+class PPO(Learning):
+    """`Learning`, with the size of its rollouts."""
 
-def replay(network: Network, params: Params, samples: Samples) -> tuple[Array, Array]:
-    """Log-probabilities [B, T, A] and values [B, T], from the stored memory and inputs."""
-    _, features = network.encode(params, samples.memory, _swap_axes(samples.inputs))
-    features = _swap_axes(features)
-    return network.log_policy(params, features, samples.inputs.legal), network.value(
-        params, features
-    )
+    num_envs: int = setting(32, "Envs that play side by side, in each stream.", low=1)
+    num_steps: int = setting(128, "Steps that each env plays per update.", low=1)
 
+    @property
+    def steps_per_update(self) -> int:
+        return self.num_envs * self.num_steps
 
-def _swap_axes(tree: Any) -> Any:
-    return tree_map(lambda leaf: namespace(leaf).moveaxis(leaf, 0, 1), tree)
+    @property
+    def gradient_batch(self) -> int:
+        return self.num_envs * self.num_steps // self.num_minibatches
+
+    def check(self, game: Game[Any], teammates: Population | None) -> None:
+        self.check_rollout(self.num_envs)
+        self.check_sequences(self.num_envs)
+
+    def check_rollout(self, envs: int) -> None:
+        if envs * self.num_steps > MAX_ROLLOUT:
+            raise UserError(f"num_envs × num_steps must be at most {MAX_ROLLOUT:,}.")

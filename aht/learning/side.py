@@ -24,6 +24,11 @@ class Side(NamedTuple):
     in_blocks: bool = False
     """Give each member an equal, fixed block of players instead of drawing one per episode."""
 
+    @classmethod
+    def evenly(cls, population: Population, envs: int, seats: int) -> "Side":
+        """In blocks, which is faster, wherever that gives every member its due."""
+        return cls(population, seats, population.weights is None and envs % len(population) == 0)
+
     @property
     def noise_size(self) -> int:
         return max(bank.agent.noise_size for bank in self.population.banks)

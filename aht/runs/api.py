@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from aht.core.algorithm import ALGORITHMS
 from aht.core.backend import BACKENDS, load_backend
 from aht.evaluation.heldout import Evaluation
 from aht.runs import lifecycle
@@ -56,7 +57,7 @@ def train(
 def run(
     task: Choice,
     *,
-    teammates: Any = "fcp",
+    teammates: Any = None,
     ego: Choice = "ppo_ego",
     steps: float | None = None,
     seeds: int = 2,
@@ -70,7 +71,13 @@ def run(
     progress: bool = True,
     loggers: Logger | Sequence[Logger] = (),
 ) -> Run:
-    """Generate teammates, train an ego with them, and evaluate it with strangers."""
+    """Generate teammates, train an ego with them, and evaluate it with strangers.
+
+    An ego that does not make its own teammates gets FCP's by default.
+    """
+    source, settings = split_choice(teammates)
+    if source is None and ALGORITHMS[split_choice(ego)[0]].needs_teammates:
+        teammates = {"name": "fcp", **settings}
     options = {"seeds": seeds, "seed": seed, "backend": backend, "preset": preset}
     config, population = lifecycle.plan(ego, task, teammates, steps=steps, **options)
     config = replace(

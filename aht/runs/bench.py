@@ -11,16 +11,17 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from aht.core.algorithm import Algorithm, Context, Metrics
+from aht.core.algorithm import Algorithm, Context, Metrics, Phase
 from aht.core.backend import BACKENDS, load_backend
 from aht.core.population import Population
 from aht.core.trees import tree_map
-from aht.learning.collector import Carry, Rollout, Stream
+from aht.learning.collector import Stream
+from aht.learning.records import Carry, Rollout
 from aht.learning.side import Side
 from aht.runs.config import MAX_SEEDS, MAX_UPDATES, RunConfig
 from aht.runs.files import check_new_file, write_atomically
 from aht.runs.job import Job
-from aht.teammates.simple import uniform
+from aht.teammates.simple import uniform, untrained
 from aht_envs import Game, make
 from aht_envs.arrays import Array, constant, namespace
 from aht_envs.names import Registry
@@ -73,7 +74,9 @@ class Workload(NamedTuple):
     algorithm: Algorithm[Any]
 
     def job(self, seeds: int) -> Job:
-        return Job(self.algorithm, make(self.task), range(seeds), MAX_UPDATES)
+        game, phase = make(self.task), Phase(MAX_UPDATES, self.algorithm.steps_per_update)
+        teammates = [untrained(game, 5)] * seeds if self.algorithm.needs_teammates else []
+        return Job(self.algorithm, game, range(seeds), [phase], teammates)
 
 
 def _paper(algo: str, task: str, **settings: Any) -> Workload:
@@ -88,6 +91,9 @@ def workloads() -> Registry[Workload]:
         "ippo_lbf7": _paper("ippo", lbf7),
         "ippo_lbf7_8envs": _paper("ippo", lbf7, num_envs=8),
         "ippo_cramped": _paper("ippo", "cramped_room"),
+        "liam_lbf7": _paper("liam", lbf7),
+        "brdiv_lbf7": _paper("brdiv", lbf7, num_envs=8),
+        "s5_ego_lbf7": _paper("ppo_ego", lbf7),
         "step_lbf7": Workload(lbf7, RandomPlay()),
         "step_lbf12": Workload("lbf_12x12", RandomPlay()),
         "step_cramped": Workload("cramped_room", RandomPlay()),

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import aht.algorithms  # noqa: F401  (registers the methods)
 from aht.algorithms.presets import PRESETS, preset_values
-from aht.core.algorithm import ALGORITHMS, Algorithm
+from aht.core.algorithm import ALGORITHMS, Algorithm, Phase
 from aht.core.backend import BACKENDS
 from aht.core.noise import MAX_SEED
 from aht.core.population import Population
@@ -15,7 +15,7 @@ from aht.evaluation.heldout import Evaluation
 from aht.runs.job import Job
 from aht_envs import TASKS, Game, UserError, make
 from aht_envs.names import canonical, resolve
-from aht_envs.settings import override, setting, values
+from aht_envs.settings import overlay, override, setting, values
 
 MAX_SEEDS = 1000
 MAX_UPDATES = 10**9
@@ -28,8 +28,15 @@ def split_choice(choice: Any) -> tuple[Any, dict[str, Any]]:
     """The name and the settings of a `Choice`."""
     if not isinstance(choice, Mapping):
         return choice, {}
-    settings = {canonical(key): value for key, value in choice.items()}
+    settings = _canonical_keys(choice)
     return settings.pop("name", None), settings
+
+
+def _canonical_keys(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        canonical(k): _canonical_keys(v) if isinstance(v, Mapping) else v
+        for k, v in settings.items()
+    }
 
 
 class Task(NamedTuple):
@@ -60,15 +67,16 @@ class RunConfig:
 
     @classmethod
     def choose(
-        cls, algo: Choice, task: Choice, *, second_stage: bool = False, **options: Any
+        cls, algo: Choice, task: Choice, *, after: str | None = None, **options: Any
     ) -> "RunConfig":
-        """A preset, overlaid with the user's settings. `algo` may carry its own `steps`."""
+        """A preset, overlaid with the user's settings. `algo` may carry its own `steps`.
+
+        `after` names the method that generates its teammates, if one does.
+        """
         name, settings = split_choice(algo)
         method, chosen = ALGORITHMS[name], Task.choose(task)
         preset = resolve("preset", options.get("preset", "tuned"), PRESETS)
-        settings = (
-            preset_values(method.name, chosen.name, preset, second_stage=second_stage) | settings
-        )
+        settings = overlay(preset_values(method(), chosen.name, preset, after), settings)
         options["steps"] = settings.pop("steps")
         algorithm = override(method(), settings, method.name)
         return override(cls(chosen, algorithm), options, "run")
@@ -78,8 +86,12 @@ class RunConfig:
         return self.task.game
 
     @property
+    def phases(self) -> list[Phase]:
+        return self.algorithm.phases(self.game, self.steps)
+
+    @property
     def total_updates(self) -> int:
-        return self.steps // self.algorithm.steps_per_update
+        return sum(phase.updates for phase in self.phases)
 
     @property
     def seed_numbers(self) -> range:
@@ -96,11 +108,12 @@ class RunConfig:
         )
 
     def check_budget(self) -> None:
-        name, cost = self.algorithm.name, self.algorithm.steps_per_update
-        if self.total_updates == 0:
+        name, phases = self.algorithm.name, self.phases
+        if starved := [phase for phase in phases if phase.updates <= 0]:
+            shared = f", and {len(phases)} phases share the budget" if len(phases) > 1 else ""
             raise UserError(
                 f"A budget of {self.steps:,} steps is too small for {name}: "
-                f"one update takes {cost:,}."
+                f"one update takes {starved[-1].steps_per_update:,}{shared}."
             )
         if self.total_updates > MAX_UPDATES:
             raise UserError(
@@ -108,7 +121,7 @@ class RunConfig:
             )
 
     def job(self, teammates: Sequence[Population] = ()) -> Job:
-        return Job(self.algorithm, self.game, self.seed_numbers, self.total_updates, teammates)
+        return Job(self.algorithm, self.game, self.seed_numbers, self.phases, teammates)
 
     def to_dict(self) -> dict[str, Any]:
         libraries = ("aht", "numpy", self.backend)

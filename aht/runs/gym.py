@@ -15,7 +15,8 @@ from aht.core.backend import Params, load_backend
 from aht.core.noise import MAX_SEED, Noise
 from aht.core.population import Population
 from aht.core.trees import tree_index, tree_map
-from aht.learning.collector import Carry, Stream
+from aht.learning.collector import Stream
+from aht.learning.records import Carry
 from aht.learning.side import Side
 from aht.runs.config import Choice, Task
 from aht.runs.teammates import gather

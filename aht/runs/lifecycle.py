@@ -9,6 +9,7 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Any
 
+from aht.core.algorithm import ALGORITHMS
 from aht.core.backend import load_backend
 from aht.core.population import Population
 from aht.evaluation.heldout import Evaluation, meet
@@ -35,13 +36,14 @@ def plan(
     """Resolve and check everything about training. Gives the teammates that the run will have;
     if a first stage is to generate them, they are a stand-in made of its untrained output."""
     source, generator_settings = split_choice(teammates)
-    config = RunConfig.choose(algo, task, second_stage=is_generator(source), **options)
+    after = ALGORITHMS.resolve(source) if is_generator(source) else None
+    config = RunConfig.choose(algo, task, after=after, **options)
     name, population = config.algorithm.name, None
     if config.algorithm.needs_teammates and source is None:
         raise UserError(f"{name} needs `teammates`: a method, a run folder or scripted names.")
     if source is not None and not config.algorithm.needs_teammates:
         raise UserError(f"{name} takes no `teammates`: it makes its own.")
-    if is_generator(source):
+    if after:
         generator, _ = plan(teammates, task, None, steps=None, **options)
         config, population = replace(config, generator=generator), _untrained_output(generator)
     elif generator_settings:
@@ -91,6 +93,10 @@ def amend(folder: RunFolder, backend: str | None, steps: float | None) -> RunCon
     if steps is not None:
         total = override(config, {"steps": steps}, "run").steps
         config = replace(config, steps=total - (config.generator.steps if config.generator else 0))
+        if len(old.phases) > 1 and config.phases != old.phases:
+            raise UserError(
+                f"The budget of {config.algorithm.name} is spread over phases and cannot change."
+            )
         if config.total_updates < old.total_updates:  # Checkpoints are spaced over the budget.
             raise UserError(
                 f"steps={total:,} is below this run's budget, which can only be raised."
@@ -139,7 +145,7 @@ def evaluate(folder: RunFolder, config: RunConfig, evaluation: Evaluation) -> No
     result["unnormalised" if bounds is None else key] = summarise(
         returns, strangers.names, bounds
     ) | {"seat": evaluation.seat}
-    result["seconds"]["evaluate"] = time.perf_counter() - started
+    result["seconds"]["evaluate"] += time.perf_counter() - started
 
     stages = [(folder.first_stage, config.generator), (folder, config)]
     curves = {

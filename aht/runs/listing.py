@@ -1,11 +1,13 @@
 """What there is to choose from."""
 
+from dataclasses import is_dataclass
+
 from aht.core.algorithm import ALGORITHMS
 from aht.runs.config import RunConfig
 from aht.teammates.catalogue import held_out_splits, scripted
 from aht_envs import TASKS
 from aht_envs.names import resolve
-from aht_envs.settings import rules, values
+from aht_envs.settings import rules
 
 Listing = dict[str, dict[str, str]]
 
@@ -36,4 +38,11 @@ def _summary(thing: object) -> str:
 
 
 def _settings(owner: object) -> dict[str, str]:
-    return {f"{key}={value}": rules(owner)[key].help for key, value in values(owner).items()}
+    lines: dict[str, str] = {}
+    for key, rule in rules(owner).items():
+        value = getattr(owner, key)
+        if is_dataclass(value):
+            lines |= {f"{key}.{line}": help for line, help in _settings(value).items()}
+        else:
+            lines[f"{key}={value}"] = rule.help
+    return lines

@@ -3,17 +3,19 @@
 import time
 from collections.abc import Sequence
 from itertools import takewhile
+from typing import Any
 
 import numpy as np
 
-from aht.core.backend import Program
 from aht.core.trees import named_leaves
 from aht.runs import metrics
 from aht.runs.agents import save_populations
 from aht.runs.config import RunConfig
+from aht.runs.findings import collect_findings
 from aht.runs.folder import Ledger, RunFolder
 from aht.runs.job import Job, Progress
 from aht.runs.loggers import Logger, Loggers, TensorBoard, progress_bar
+from aht.runs.trainer import Trainer
 from aht_envs import UserError
 
 BLOCK_SECONDS = 1.0
@@ -34,34 +36,39 @@ def train_stage(
     curves = TensorBoard(folder.tensorboard, job.total_updates, earlier)
     if done < job.total_updates:
         started = time.perf_counter()
-        program = job.compile(config.backend, state)
+        trainer = Trainer(job, config.backend, state)
         ledger.compile_seconds += time.perf_counter() - started
-        steps = job.total_updates * job.algorithm.steps_per_update
         own = [loggers] if callable(loggers) else loggers
-        with progress_bar(job.algorithm.name, steps, ledger.env_steps, show=progress) as bar:
-            state = _run_blocks(folder, job, program, ledger, Loggers([curves, bar, *own]))
+        with progress_bar(
+            job.algorithm.name, job.total_steps, ledger.env_steps, show=progress
+        ) as bar:
+            state = _run_blocks(folder, trainer, ledger, Loggers([curves, bar, *own]))
     else:
         Loggers([curves])([])  # A kill may have come between the last save and its logging.
-    for name, by_seed in job.outputs(state).items():
+    outputs = job.outputs(state)
+    for name, by_seed in outputs.items():
         save_populations(folder.arrays(name), by_seed, config)
-    _write_result(folder, config, ledger)
+    started = time.perf_counter()
+    findings = collect_findings(job, state, outputs, config.backend)
+    _write_result(folder, config, ledger, findings, time.perf_counter() - started)
 
 
-def _run_blocks(
-    folder: RunFolder, job: Job, program: Program, ledger: Ledger, log: Logger
-) -> Progress:
-    block = 1
+def _run_blocks(folder: RunFolder, trainer: Trainer, ledger: Ledger, log: Logger) -> Progress:
+    job, block = trainer.job, 1
     while True:
         started = time.perf_counter()
-        rows = metrics.to_rows(program.run(block), job.seeds, ledger.updates, ledger.env_steps)
+        rows: list[metrics.Row] = []
+        updates, steps = ledger.updates, ledger.env_steps
+        for stretch in trainer.run(block):
+            rows += metrics.to_rows(stretch, job.seeds, updates, steps)
+            updates, steps = int(rows[-1]["update"]), int(rows[-1]["env_steps"])
         running = time.perf_counter() - started
-        state: Progress = program.state()
+        state = trainer.state()
         _check_finite(job, state, ledger.updates)
 
         # The state goes last and records the size of the metrics, so the two always agree.
         ledger.metrics_bytes = metrics.append_rows(folder.metrics_file, rows)
-        ledger.updates += block
-        ledger.env_steps = int(rows[-1]["env_steps"])
+        ledger.updates, ledger.env_steps = updates, steps
         ledger.train_seconds += time.perf_counter() - started
         folder.save_state(state, ledger)
         saving = time.perf_counter() - started - running
@@ -83,13 +90,21 @@ def _check_finite(job: Job, state: Progress, saved_updates: int) -> None:
             )
 
 
-def _write_result(folder: RunFolder, config: RunConfig, ledger: Ledger) -> None:
+def _write_result(
+    folder: RunFolder, config: RunConfig, ledger: Ledger, findings: dict[str, Any], measuring: float
+) -> None:
     """Steps and seconds include the stage that generated the teammates."""
     steps = ledger.env_steps
-    seconds = {"compile": ledger.compile_seconds, "train": ledger.train_seconds, "evaluate": 0.0}
+    seconds = {
+        "compile": ledger.compile_seconds,
+        "train": ledger.train_seconds,
+        "evaluate": measuring,
+    }
     if config.generator:
         first = folder.first_stage.read_result()
         steps += first["env_steps"]
         seconds = {name: value + first["seconds"][name] for name, value in seconds.items()}
     returns = metrics.final_returns(folder.metrics_file, config)
-    folder.write_result({"env_steps": steps, "seconds": seconds, "final_return": returns})
+    folder.write_result(
+        {"env_steps": steps, "seconds": seconds, "final_return": returns, **findings}
+    )

@@ -31,6 +31,10 @@ def to_rows(
         "episodes": tally.episodes,
         "return": tally.returns / ended,
         "episode_length": tally.lengths / ended,
+        **{
+            f"{name}_return": other.returns / np.where(other.episodes > 0, other.episodes, np.nan)
+            for name, other in sorted((block.streams or {}).items())
+        },
         **dict(sorted(block.diagnostics.items())),
     }
     cells = [np.broadcast_to(column, ended.shape).ravel().tolist() for column in columns.values()]
@@ -38,12 +42,16 @@ def to_rows(
 
 
 def append_rows(path: Path, rows: Sequence[Row]) -> int:
-    """Add rows and wait for the disk. Gives the file's new size."""
-    with path.open("a", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        if file.tell() == 0:
-            writer.writerow(rows[0])
-        writer.writerows([v if k in COUNTS else f"{v:.7g}" for k, v in row.items()] for row in rows)
+    """Add rows, with NaN for the columns that they lack. Gives the size once all is on disk."""
+    with path.open("a+", newline="") as file:
+        file.seek(0)
+        header = next(csv.reader([file.readline()]))
+        writer = csv.DictWriter(file, header or list(rows[0]), "nan", lineterminator="\n")
+        if not header:
+            writer.writeheader()
+        writer.writerows(
+            {k: v if k in COUNTS else f"{v:.7g}" for k, v in row.items()} for row in rows
+        )
         file.flush()
         os.fsync(file.fileno())
         return file.tell()

@@ -6,20 +6,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aht.core.algorithm import ALGORITHMS, Metrics
+from aht.algorithms import PPOBestResponse
+from aht.core.algorithm import ALGORITHMS, Tally
 from aht.core.backend import ADAM_DECAYS, BACKENDS, load_backend
 from aht.core.noise import Noise
-from aht.core.population import Bank, Population
-from aht.core.trees import named_leaves, tree_index, tree_stack
+from aht.core.population import Population
+from aht.core.trees import named_leaves, tree_concat, tree_index, tree_stack
 from aht.evaluation.scores import interval
 from aht.learning.collector import Stream
-from aht.learning.ppo import PPO
+from aht.learning.ppo import Learning
 from aht.learning.side import Side
 from aht.runs.config import Choice, Task, split_choice
 from aht.runs.job import Job, Progress
 from aht.runs.lifecycle import plan
+from aht.runs.trainer import Trainer
 from aht.teammates.catalogue import held_out_splits, scripted_population
+from aht.teammates.simple import untrained
 from aht_envs import Game, UserError
+from aht_envs.settings import rules
 
 LOCK_STEP_UPDATES = 10
 
@@ -59,8 +63,11 @@ def parity(
         raise UserError("Parity covers pure games only, and this task is a PettingZoo env.")
     if teammates is None and ALGORITHMS[split_choice(algo)[0]].needs_teammates:
         teammates = _stand_ins(Task.choose(task).game)
+        if ALGORITHMS[split_choice(algo)[0]] is PPOBestResponse:
+            teammates = teammates.take([0])
     job = _job(algo, task, teammates, preset="smoke", seed=seed, steps=10**8)
-    job = replace(job, total_updates=LOCK_STEP_UPDATES)
+    lengths = (job.shortened(updates) for updates in range(2, LOCK_STEP_UPDATES + 1))
+    job = next(short for short in lengths if short.total_updates >= LOCK_STEP_UPDATES)
     checks = [*_random_bits(seed), *_game_steps(job), *_one_step(job), *_lock_step(job)]
     if full:
         checks.append(_full_length(_job(algo, task, teammates, seed=seed, seeds=5, steps=None)))
@@ -74,11 +81,8 @@ def _job(algo: Choice, task: Choice, teammates: Any, **options: Any) -> Job:
 
 def _stand_ins(game: Game[Any]) -> Population:
     """Untrained networks and scripted teammates, so that both kinds are compared."""
-    network, random = PPO().make_network(game), np.random.default_rng(0)
-    weights = np.stack([network.initial_weights(random, np.float32) for _ in range(2)])
-    networks = Population((Bank(network, network.unflatten(weights), ("first", "second")),))
     return Population.join(
-        [networks, scripted_population(game, ["random", *held_out_splits(game)])]
+        [untrained(game, 2), scripted_population(game, ["random", *held_out_splits(game)])]
     )
 
 
@@ -102,11 +106,11 @@ def _on_both(function: Any, argument: Any) -> list[Any]:
     return [load_backend(name).compile(step, (), batch, exact=True).run(1) for name in BACKENDS]
 
 
-def _train(job: Job, updates: int) -> Iterator[tuple[Progress, Metrics]]:
+def _train(job: Job) -> Iterator[tuple[Progress, Tally]]:
     for backend in BACKENDS:
-        program = job.compile(backend, job.init(), exact=True)
-        metrics = program.run(updates)
-        yield program.state(), metrics
+        trainer = Trainer(job, backend, job.init(), exact=True)
+        tally = tree_concat([metrics.tally for metrics in trainer.run(job.total_updates)])
+        yield trainer.state(), tally
 
 
 def _random_bits(seed: int) -> Iterator[Check]:
@@ -139,29 +143,40 @@ def _game_steps(job: Job) -> Iterator[Check]:
 
 
 def _one_step(job: Job) -> Iterator[Check]:
-    """One update with a single gradient step. Adam's first moment then holds the gradient."""
-    if isinstance(job.algorithm, PPO):
-        job = replace(job, algorithm=replace(job.algorithm, update_epochs=1, num_minibatches=1))
-    states, metrics = zip(*_train(job, 1), strict=True)
-    gradients = [
-        {
-            name: x / (1 - ADAM_DECAYS[0])
-            for name, x in named_leaves(state)
-            if "first_moment" in name
-        }
-        for state in states
-    ]
-    yield Check("layers and losses, float32", _difference(m.diagnostics for m in metrics), 1e-5)
+    """One update of each kind, with a single gradient step, from the first state."""
+    job = replace(job, algorithm=_single_step(job.algorithm))
+    kinds = {phase.method: index for index, phase in reversed(list(enumerate(job.phases)))}
+    losses, gradients, states = zip(
+        *(_first_updates(job, on, kinds.values()) for on in BACKENDS), strict=True
+    )
+    yield Check("layers and losses, float32", _difference(losses), 1e-5)
     yield Check("gradients, float32", _difference(gradients), 1e-5)
     yield Check("one optimiser step, float32", _difference(states), 1e-5)
 
 
+def _single_step(settings: Any) -> Any:
+    if not isinstance(settings, Learning):
+        return settings
+    groups = {name: _single_step(getattr(settings, name)) for name in rules(settings)}
+    return replace(replace(settings, **groups), update_epochs=1, num_minibatches=1)
+
+
+def _first_updates(job: Job, backend: str, phases: Iterable[int]) -> tuple[Any, Any, Any]:
+    """Diagnostics, gradients and states. After one step, Adam's first moment holds the gradient."""
+    losses, states = {}, {}
+    for phase in phases:
+        program = replace(job, phases=[job.phases[phase]]).compile(backend, job.init(), exact=True)
+        losses[str(phase)], states[str(phase)] = program.run(1).diagnostics, program.state()
+    moments = {name: x for name, x in named_leaves(states) if "first_moment" in name}
+    return losses, {name: x / (1 - ADAM_DECAYS[0]) for name, x in moments.items()}, states
+
+
 def _lock_step(job: Job) -> Iterator[Check]:
     job = replace(job, dtype="float64")
-    states, metrics = zip(*_train(job, LOCK_STEP_UPDATES), strict=True)
-    parted = metrics[0].tally.action_checksum != metrics[1].tally.action_checksum
+    states, tallies = zip(*_train(job), strict=True)
+    parted = tallies[0].action_checksum != tallies[1].action_checksum
     weights = [{k: x for k, x in named_leaves(s) if x.dtype == np.float64} for s in states]
-    level = f"{LOCK_STEP_UPDATES} updates, float64"
+    level = f"{job.total_updates} updates, float64"
     yield Check(f"{level}: actions", float(parted.sum()), 0)
     yield Check(f"{level}: weights", _difference(weights), 1e-9)
 
@@ -173,8 +188,8 @@ def _lock_step(job: Job) -> Iterator[Check]:
 def _full_length(job: Job) -> Check:
     """How far apart the backends' intervals for the final return are; 0 if they overlap."""
     bounds = []
-    for _, metrics in _train(job, job.total_updates):
-        last = tree_index(metrics.tally, slice(-max(1, job.total_updates // 20), None))
+    for _, tally in _train(job):
+        last = tree_index(tally, slice(-max(1, job.total_updates // 20), None))
         bounds.append(interval((last.returns.sum(0) / last.episodes.sum(0))[:, None, None]))
     gap = np.max(bounds, axis=0)[0] - np.min(bounds, axis=0)[1]
     return Check("full length: gap between intervals", float(np.maximum(gap, 0)), 0)

@@ -7,7 +7,9 @@ import numpy as np
 
 from aht.core.agent import Agent, Decision, Inputs, register_agent, sample
 from aht.core.backend import Params
-from aht.core.population import Policy
+from aht.core.networks import MLP
+from aht.core.population import Bank, Policy, Population
+from aht_envs import Game
 from aht_envs.arrays import Array, namespace
 
 
@@ -38,3 +40,11 @@ def uniform(num_actions: int) -> Policy:
 def always(action: int, num_actions: int) -> Policy:
     """For games in which every action is always legal."""
     return Policy(Habit(num_actions), {"odds": np.eye(num_actions, dtype=np.float32)[action]})
+
+
+def untrained(game: Game[Any], count: int) -> Population:
+    """MLPs with their initial weights, which cost as much to play with as trained ones."""
+    network, random = MLP.for_game(game), np.random.default_rng(0)
+    weights = np.stack([network.initial_weights(random, np.float32) for _ in range(count)])
+    names = tuple(f"untrained{member}" for member in range(count))
+    return Population((Bank(network, network.unflatten(weights), names),))

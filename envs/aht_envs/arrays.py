@@ -48,6 +48,16 @@ def pick(array: Array, index: Array) -> Array:
     return xp.sum(kept, axis=axis, dtype=array.dtype)
 
 
+def reorder(array: Array, order: Array) -> Array:
+    """Entry k of each row [B, ·] becomes what was entry `order` [B, k]. The index may be int32."""
+    return array[indices(len(order), order)[:, None], order]
+
+
+def halves(array: Array) -> tuple[Array, Array]:
+    """The first and the second half of the last axis."""
+    return array[..., : array.shape[-1] // 2], array[..., array.shape[-1] // 2 :]
+
+
 def argmax(array: Array) -> Array:
     """The first largest entry along the last axis, as int32."""
     xp = namespace(array)

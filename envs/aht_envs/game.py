@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from aht_envs.arrays import Array, constant, namespace
 from aht_envs.errors import UserError
+from aht_envs.symmetry import Symmetry
 
 State = TypeVar("State")
 
@@ -84,6 +85,11 @@ class Game(ABC, Generic[State]):
         xp = namespace(observation)
         shape = (*observation.shape[:2], self.spec.num_actions)
         return xp.broadcast_to(constant(True, observation, xp.bool), shape)
+
+    @property
+    def symmetry(self) -> Symmetry | None:
+        """The labels that Other-Play may shuffle. By default, none."""
+        return None
 
     def begin(self, state: State, starting: Array) -> State:
         """Called when prepared first states come into play. Only a host game needs to know."""

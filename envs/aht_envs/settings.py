@@ -33,8 +33,18 @@ def rules(owner: Any) -> dict[str, Rule]:
 
 
 def values(owner: Any) -> dict[str, Any]:
-    """The current value of each setting."""
-    return {name: getattr(owner, name) for name in rules(owner)}
+    """The current value of each setting. A group of settings gives a dict."""
+    current = {name: getattr(owner, name) for name in rules(owner)}
+    return {k: values(v) if dataclasses.is_dataclass(v) else v for k, v in current.items()}
+
+
+def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`base | changes`, merging the groups that both have."""
+    merged = dict(base)
+    for key, value in changes.items():
+        both = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        merged[key] = overlay(base[key], value) if both else value
+    return merged
 
 
 def override(owner: T, changes: Mapping[str, Any], label: str) -> T:
@@ -43,7 +53,12 @@ def override(owner: T, changes: Mapping[str, Any], label: str) -> T:
     fields = {}
     for key, value in changes.items():
         name = resolve(f"{label} setting", key, declared)
-        fields[name] = checked(name, value, types[name], declared[name])
+        if not dataclasses.is_dataclass(types[name]):
+            fields[name] = checked(name, value, types[name], declared[name])
+        elif isinstance(value, Mapping):
+            fields[name] = override(getattr(owner, name), value, f"{label}.{name}")
+        else:
+            raise UserError(f"{name} is a group of {label} settings, such as {name}.lr.")
     return dataclasses.replace(owner, **fields)  # type: ignore[type-var]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from aht_envs.arrays import Array, constant, draw_below, namespace, one_hot, pick
 from aht_envs.game import Game, Outcome, Spec
 from aht_envs.settings import setting
+from aht_envs.symmetry import Symmetry
 
 
 class ToyState(NamedTuple):
@@ -23,6 +24,16 @@ class Toy(Game[ToyState]):
     @abstractmethod
     def payoff(self, state: ToyState, actions: Array) -> Array:
         """The shared reward, [E]."""
+
+    @property
+    def action_kinds(self) -> tuple[float, ...]:
+        """Equal for actions that the rules treat alike."""
+        return (0,) * self.spec.num_actions
+
+    @property
+    def symmetry(self) -> Symmetry:
+        actions = np.arange(self.spec.num_actions)[:, None]
+        return Symmetry(np.array(self.action_kinds), self.spec.max_steps + actions, actions)
 
     def hints(self, state: ToyState, actions: Array) -> Array:
         """What the seats see after this round; −1 shows nothing."""
@@ -64,6 +75,10 @@ class Levers(Toy):
     def spec(self) -> Spec:
         return _spec(len(self.payoffs), rounds=1)
 
+    @property
+    def action_kinds(self) -> tuple[float, ...]:
+        return self.payoffs
+
     def payoff(self, state: ToyState, actions: Array) -> Array:
         xp = namespace(actions)
         payoffs = constant([self.payoffs], actions, xp.float32)
@@ -75,6 +90,7 @@ class Sabotage(Toy):
     """One round: matching heads or tails pays 1, and anyone's sabotage costs 1."""
 
     HEADS, TAILS, SABOTAGE = range(3)
+    action_kinds = (0, 0, 1)
 
     @property
     def spec(self) -> Spec:

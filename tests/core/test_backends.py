@@ -6,7 +6,7 @@ import optax
 import pytest
 from flax import linen as nn
 
-from aht.algorithms import FCP, IPPO
+from aht.algorithms import FCP, IPPO, TrajeDi
 from aht.core.agent import Inputs
 from aht.core.backend import Adam, Learner, load_backend
 from aht.core.networks import GRU, MLP
@@ -152,3 +152,27 @@ def test_rates_and_run_length_are_not_compiled_in():
 
     assert program_text(3) == program_text(70, lr=0.5, gamma=0.1, ent_coef=0.3, clip_eps=0.7)
     assert program_text(3) != program_text(3, update_epochs=3)
+
+
+def test_members_train_alike_on_one_core_and_split_over_two():
+    """Alone, two cores each take some of three members; among two seeds, none is spare."""
+    method = TrajeDi(**SMALL, population_size=3, ego_envs=0, hidden_size=8)
+    alone, among = (train(make_job(method, "cue", 2, seeds))[0] for seeds in ([3], [3, 4]))
+    np.testing.assert_allclose(
+        alone.state.members.weights[0], among.state.members.weights[0], atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("wanted", [0, 1, 4, 9, 10])
+def test_a_sparse_gradient_equals_the_dense_one(backend, wanted):
+    def both(params, x):
+        def loss(params, x):
+            return ((params["w"] * x[:, None]) ** 2).sum(), x.sum()[None]
+
+        ours = load_backend(backend)
+        return ours.sparse_gradient(loss, params, x, x > 0, 4), ours.gradient(loss, params, x)
+
+    x = np.random.default_rng(0).permutation(
+        np.float32(np.arange(1, 11) * (np.arange(10) < wanted))
+    )
+    assert_same(*call(backend, both, {"w": np.float32([1, 2])}, x))

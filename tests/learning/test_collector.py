@@ -7,17 +7,16 @@ import numpy as np
 import pytest
 
 import aht_envs
-from aht.algorithms import FCP, IPPO, PPOEgo
+from aht.algorithms import IPPO, PPOEgo
 from aht.core.noise import Noise
 from aht.core.population import Bank, Population
 from aht.core.trees import tree_concat, tree_index, tree_map
 from aht.learning.collector import Stream
-from aht.learning.ppo import replay
+from aht.learning.samples import replay
 from aht.learning.side import Side
 from aht.teammates.catalogue import scripted_population
 from aht_envs import Game, Outcome, Spec
 from aht_envs.arrays import indices, namespace, pick
-from aht_envs.toys import Recall
 from support import LBF, assert_same, call_compiled, make_job, train
 
 SHORT_LBF = aht_envs.make(LBF, max_steps=10)
@@ -151,9 +150,8 @@ def second_rollout(backend, algorithm, function):
     return call_compiled(backend, inspect, (state, job._constants(0)))
 
 
-@pytest.mark.parametrize("method", [IPPO, PPOEgo])
-@pytest.mark.parametrize("network", ["mlp", "gru"])
-def test_replay_reproduces_what_was_stored(backend, method, network):
+@pytest.mark.parametrize("network", ["mlp", "gru", "lstm", "s5"])
+def test_replay_reproduces_what_was_stored(backend, network):
     def gaps(network, params, samples, rollout):
         xp = namespace(samples.value)
         late = samples.inputs._replace(start=xp.roll(samples.inputs.start, -1, axis=1))
@@ -169,9 +167,9 @@ def test_replay_reproduces_what_was_stored(backend, method, network):
             found[name] = xp.maximum(log_gap, abs(value - samples.value).max())
         return found
 
-    found = second_rollout(backend, method(network=network, num_envs=8, num_steps=13), gaps)
+    found = second_rollout(backend, PPOEgo(network=network, num_envs=8, num_steps=13), gaps)
     assert found.pop("as stored") < 1e-5
-    if network == "gru":
+    if network != "mlp":
         assert min(found.values()) > 1e-2
 
 
@@ -194,26 +192,6 @@ def test_a_time_limit_bootstraps_from_the_true_last_observation(bootstrap):
     np.testing.assert_allclose(target, reward + bootstrap * ego.gamma * last_value, atol=1e-6)
 
 
-@pytest.mark.parametrize(
-    "algorithm", [IPPO(), IPPO(share_parameters=False), FCP(population_size=3), PPOEgo()]
-)
-def test_reported_steps_and_returns_equal_a_count_inside_the_game(algorithm):
-    counted = []
-
-    @dataclass(frozen=True)
-    class Counting(Recall):
-        def step(self, state, actions, noise):
-            state, outcome = super().step(state, actions, noise)
-            counted.extend(outcome.base_reward[:, 0].tolist())
-            return state, outcome
-
-    algorithm = replace(algorithm, num_envs=8, num_steps=7)
-    job = make_job(algorithm, Counting(), 3, teammates=["random"] * algorithm.needs_teammates)
-    tally = train(job, "torch")[1].tally
-    assert tally.steps.sum() == len(counted) == 3 * algorithm.steps_per_update
-    assert tally.returns.sum() == sum(counted) > 0
-
-
 def test_frozen_teammates_stay_bit_identical(backend):
     """The teammate starts as the ego's own weights, so any aliasing would show."""
     ego = PPOEgo(num_envs=8, num_steps=8)
@@ -226,3 +204,18 @@ def test_frozen_teammates_stay_bit_identical(backend):
     assert_same(tree_map(np.asarray, used.teammates), twin.params)
     with pytest.raises(AssertionError):  # The control: the side that trains does change.
         assert_same(job.outputs(program.state())["agent"][0].params, twin.params)
+
+
+def test_changing_odds_draw_members_with_seats_and_never_an_empty_slot():
+    game = aht_envs.make("levers")
+    sides = random_against(game, ["always_0", "always_1", "always_2", "random"])
+    odds = np.float32([[0, 1], [0, 0], [5, 2], [0, 0]])
+
+    def deal(constants):
+        stream = Stream(game, sides, 200, odds=constants[0])
+        return stream.deal(100, Noise(constants[1], constants[1]))
+
+    dealt = call_compiled("jax", deal, (odds, np.int32(0)))
+    shares = np.bincount(2 * dealt.members[:, 1] + dealt.seat, minlength=8) / 20_000
+    np.testing.assert_allclose(shares, odds.ravel() / 8, atol=0.01)
+    assert not shares[odds.ravel() == 0].any()

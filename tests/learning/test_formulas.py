@@ -78,3 +78,11 @@ def test_each_term_is_standardised_alone_and_an_absent_one_adds_nothing(library)
     scaled, share = call(library, lambda s, t: loss.standardise(s, t, 3), signal, term)
     np.testing.assert_allclose(scaled, [[-1, 1, 0], [-(1.5**0.5), 1.5**0.5, 0]], atol=1e-6)
     np.testing.assert_allclose(share, [[1 / 2, 1 / 2, 0], [1 / 3] * 3], atol=1e-7)
+
+
+def test_terms_that_share_a_scale_keep_their_own_means(library):
+    signal, term = np.float32([[1, 3], [10, 24]]), np.int32([[0, 0], [2, 2]])
+    scaled, _ = call(
+        library, lambda s, t: loss.standardise(s, t, 3, shared_scale=True), signal, term
+    )
+    np.testing.assert_allclose(scaled, np.array([[-1, 1], [-7, 7]]) / 5, atol=1e-6)

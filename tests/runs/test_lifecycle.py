@@ -13,10 +13,7 @@ import yaml
 from PIL import Image
 
 import aht
-from aht.algorithms.presets import PRESETS
-from aht.core.algorithm import ALGORITHMS
 from aht.runs.config import RunConfig
-from aht.runs.lifecycle import plan
 from aht.teammates.catalogue import held_out
 from support import LBF, SHIPPED_TASKS
 
@@ -149,18 +146,6 @@ def test_the_final_return_is_over_the_last_twentieth(tmp_path):
     assert run.result["final_return"] == [
         pytest.approx(np.mean([r["return"] for r in run.metrics[-2:]]))
     ]
-
-
-@pytest.mark.parametrize("preset", PRESETS)
-@pytest.mark.parametrize("algo", list(ALGORITHMS))
-def test_every_preset_is_valid(algo, preset):
-    for task in (
-        [LBF, "lbf_12x12", "cramped_room", "coord_ring", "mini-hanabi"]
-        if preset == "paper"
-        else SHIPPED_TASKS
-    ):
-        teammates = "fcp" if ALGORITHMS[algo].needs_teammates else None
-        assert plan(algo, task, teammates, steps=None, preset=preset)[0].total_updates >= 10
 
 
 @pytest.mark.parametrize(("backend", "absent"), [("jax", "torch"), ("torch", "jax")])

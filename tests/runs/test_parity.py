@@ -6,15 +6,20 @@ import torch
 import aht
 import aht.backends.torch as reference
 from aht.cli.main import main
-from aht.core.algorithm import ALGORITHMS
 from aht_envs.lbf import Foraging
-from support import LBF
+from support import LBF, METHODS
 
 
 @pytest.mark.parametrize(
     ("algo", "task"),
     [
-        *((name, LBF) for name in ALGORITHMS),
+        *((name, "cue") for name in METHODS if name not in ("ippo", "ppo_ego")),
+        *(pytest.param(name, LBF, marks=pytest.mark.slow) for name in METHODS),
+        ({"name": "ppo_ego", "network": "s5", "priority": 1}, LBF),
+        pytest.param({"name": "brdiv", "network": "lstm"}, "cue", marks=pytest.mark.slow),
+        pytest.param({"name": "trajedi", "network": "gru"}, "cue", marks=pytest.mark.slow),
+        pytest.param("other_play", "mini-hanabi", marks=pytest.mark.slow),
+        pytest.param("liam", "cramped_room", marks=pytest.mark.slow),
         ("ppo_ego", "cramped_room"),
         ("ippo", "mini-hanabi"),
         pytest.param("ppo_ego", "mini-hanabi", marks=pytest.mark.slow),

@@ -12,7 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import aht
 from aht.runs.files import read_arrays
 from aht.runs.folder import RunFolder
-from support import LBF, assert_same
+from support import LBF, assert_same, assert_same_run
 
 SMOKE = {"preset": "smoke", "progress": False}
 KILLED_RUN = """
@@ -52,16 +52,6 @@ def whole_run(tmp_path_factory):
 def tensorboard_curve(folder, tag="entropy"):
     events = EventAccumulator(str(folder / "tensorboard" / "seed_0")).Reload()
     return [(event.step, event.value) for event in events.Scalars(tag)]
-
-
-def assert_same_run(first, second):
-    files = sorted(p.relative_to(first.path) for p in first.path.rglob("*.safetensors"))
-    assert len(files) >= 3
-    for file in files:
-        assert_same(read_arrays(first.path / file)[0], read_arrays(second.path / file)[0])
-        metrics = file.with_name("metrics.csv")
-        assert (first.path / metrics).read_bytes() == (second.path / metrics).read_bytes()
-    assert first.result | {"seconds": 0} == second.result | {"seconds": 0}
 
 
 @pytest.mark.parametrize(

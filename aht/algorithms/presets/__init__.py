@@ -1,25 +1,59 @@
-"""Named settings for each method and task, read from the YAML files beside this one."""
+"""Named settings for each method and task, read from the YAML files beside this one.
 
+A file maps each preset to a `default` entry and to entries by task, which overlay it. An entry, or
+a group of settings in it, that `borrows` a method starts from that method's values for the task,
+with its budget multiplied by `times`.
+"""
+
+from collections.abc import Mapping
+from functools import cache, reduce
 from importlib.resources import files
 from typing import Any
 
 import yaml
 
 from aht_envs import UserError
+from aht_envs.settings import overlay, rules
 
 PRESETS = ("tuned", "paper", "smoke")
 _STEPS = {"tuned": 1_000_000, "smoke": 50_000}
 """The budgets of a method that ships no presets."""
 
 
-def preset_values(algorithm: str, task: str, preset: str, *, second_stage: bool) -> dict[str, Any]:
-    """A preset's settings and `steps`: its `default` entry, overlaid with the task's own.
+def preset_values(method: Any, task: str, preset: str, after: str | None) -> dict[str, Any]:
+    """The settings and `steps` that a preset gives a method.
 
-    An ego that follows a teammate generator takes `<preset>_second_stage`, if there is one.
+    An ego that comes `after` a generator takes `<preset>_second_stage`, if there is one, and then
+    the entries of `after` for `any` generator and for that one.
     """
-    file = files(__name__) / f"{algorithm}.yaml"
-    presets = yaml.safe_load(file.read_text("utf-8")) if file.is_file() else {}
-    by_task = (second_stage and presets.get(f"{preset}_second_stage")) or presets.get(preset, {})
+    presets = _read(method.name)
+    by_task = (after and presets.get(f"{preset}_second_stage")) or presets.get(preset, {})
     if preset == "paper" and task not in by_task:
-        raise UserError(f"The JaxAHT paper gives no settings for {algorithm} on {task}.")
-    return {"steps": _STEPS.get(preset), **by_task.get("default", {}), **by_task.get(task, {})}
+        raise UserError(f"The JaxAHT paper gives no settings for {method.name} on {task}.")
+    entry = _for_task(by_task, task)
+    lent = _for_task(_read(entry["borrows"])[preset], task) if "borrows" in entry else {}
+    steps = round(lent["steps"] * entry.pop("times", 1)) if lent else _STEPS.get(preset)
+    layers = [presets.get("after", {}).get(key, {}) for key in ("any", after) if after]
+    return reduce(overlay, [_borrowed(entry, method, task, preset), *layers], {"steps": steps})
+
+
+def _for_task(by_task: Mapping[str, Any], task: str) -> dict[str, Any]:
+    return overlay(by_task.get("default", {}), by_task.get(task, {}))
+
+
+def _borrowed(entry: Mapping[str, Any], owner: Any, task: str, preset: str) -> dict[str, Any]:
+    lent = _for_task(_read(entry["borrows"])[preset], task) if "borrows" in entry else {}
+    own = {
+        key: _borrowed(value, getattr(owner, key), task, preset)
+        if isinstance(value, dict)
+        else value
+        for key, value in entry.items()
+        if key != "borrows"
+    }
+    return {key: value for key, value in lent.items() if key in rules(owner)} | own
+
+
+@cache
+def _read(algorithm: str) -> dict[str, Any]:
+    file = files(__name__) / f"{algorithm}.yaml"
+    return yaml.safe_load(file.read_text("utf-8")) if file.is_file() else {}

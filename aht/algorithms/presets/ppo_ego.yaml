@@ -17,10 +17,13 @@ tuned:
 smoke:
   default: {steps: 5_120, num_envs: 8, num_steps: 32, num_minibatches: 2}
 
-# From JaxAHT's configuration files, which pair these values with an S5 network.
+after:
+  mep: {priority: 1}
+
+# From JaxAHT's configuration files.
 paper:
   default: {steps: 30_000_000, anneal_lr: false, update_epochs: 10, num_minibatches: 4,
-            ent_coef: 1.0e-4}
+            ent_coef: 1.0e-4, network: s5, hidden_size: 1024, s5_size: 128, s5_head_layers: 3}
   lbf_7x7_nolevels: {num_envs: 8, lr: 5.0e-5, clip_eps: 0.1}
   lbf_12x12: {num_envs: 256, lr: 1.0e-5, clip_eps: 0.2}
   cramped_room: {num_envs: 128, num_steps: 400, lr: 1.0e-3, num_minibatches: 8, clip_eps: 0.2,
@@ -31,7 +34,8 @@ paper:
                 ent_coef: 0.01, gamma: 0.999, max_grad_norm: 0.5}
 
 paper_second_stage:
-  default: {steps: 30_000_000, num_envs: 256, update_epochs: 15, num_minibatches: 4}
+  default: {steps: 30_000_000, num_envs: 256, update_epochs: 15, num_minibatches: 4, network: s5,
+            hidden_size: 1024, s5_size: 128, s5_head_layers: 3}
   lbf_7x7_nolevels: {lr: 1.0e-4, clip_eps: 0.05, ent_coef: 0.01}
   lbf_12x12: {lr: 1.0e-3, clip_eps: 0.5, ent_coef: 1.0e-3}
   cramped_room: {num_steps: 400, lr: 1.0e-4, clip_eps: 0.05, ent_coef: 0.01}

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.random import threefry2x32_p
 
+from aht.backends.jax import helpers
 from aht.backends.jax.host import raise_host_error
 from aht.core.backend import Step
 from aht.core.trees import first_leaf, tree_index
@@ -29,6 +30,14 @@ def scan(step: Step, carry: Any, inputs: Any, *, reverse: bool = False) -> tuple
     return jax.lax.scan(step, carry, inputs, reverse=reverse)
 
 
+def associative_scan(combine: Callable[[Any, Any], Any], items: Any) -> Any:
+    return jax.lax.associative_scan(combine, items)
+
+
+def repeat(count: jax.Array, step: Callable[[jax.Array, Any], Any], carry: Any) -> Any:
+    return jax.lax.fori_loop(jnp.zeros_like(count), count, step, carry)
+
+
 def vmap(function: Callable[..., Any]) -> Callable[..., Any]:
     return jax.vmap(function)
 
@@ -45,6 +54,17 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def map(function: Callable[[Any], Any], jobs: Any) -> Any:
+    """Helpers each take a share of the jobs, padded to fit, and then swap their results."""
+    count = first_leaf(jobs).shape[0]
+    with helpers.claim(wanted=count > 1) as cores:
+        if cores == 1:
+            return map_here(function, jobs)
+        padded = tree_index(jobs, np.arange(count + -count % cores) % count)
+        results = map_here(function, helpers.own_share(padded))
+        return tree_index(jax.lax.all_gather(results, helpers.AXIS, tiled=True), slice(count))
+
+
+def map_here(function: Callable[[Any], Any], jobs: Any) -> Any:
     if first_leaf(jobs).shape[0] == 1:
         return tree_index(function(tree_index(jobs, 0)), None)
     # One job's matrices fit a core's cache; an accelerator wants them all at once.

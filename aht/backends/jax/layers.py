@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from flax import linen as nn
 
 from aht.backends.jax.control import on_cpu
+from aht.core.backend import LAYER_NORM_EPS
 
 Cell = Callable[[jax.Array, jax.Array, Any], jax.Array]
 
@@ -47,6 +48,12 @@ def log_softmax(logits: jax.Array) -> jax.Array:
     return nn.log_softmax(logits)
 
 
+def layer_norm(x: jax.Array, scale: jax.Array, bias: jax.Array) -> jax.Array:
+    layer = nn.LayerNorm(LAYER_NORM_EPS, use_fast_variance=False)
+    y: Any = layer.apply({"params": {"scale": scale, "bias": bias}}, x)
+    return y
+
+
 def gru(
     params: Mapping[str, jax.Array], memory: jax.Array, x: jax.Array, start: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
@@ -63,11 +70,27 @@ def _gru_cell(memory: jax.Array, from_memory: jax.Array, from_input: jax.Array) 
     return (1 - update) * nn.tanh(x_c + reset * h_c) + update * memory
 
 
+def lstm(
+    params: Mapping[str, jax.Array], memory: jax.Array, x: jax.Array, start: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """Flax's `LSTMCell`, arranged like `gru`."""
+    kernel, bias = params["hidden_kernel"], params["input_bias"]
+    projected = dense(x, params["input_kernel"], bias)
+    memories = _recur(_lstm_cell, kernel, jnp.zeros_like(bias), memory, projected, start)
+    return memories[-1], memories[..., : len(kernel)]
+
+
+def _lstm_cell(memory: jax.Array, from_memory: jax.Array, from_input: jax.Array) -> jax.Array:
+    write, keep, candidate, read = jnp.split(from_input + from_memory, 4, -1)
+    cell = nn.sigmoid(keep) * jnp.split(memory, 2, -1)[1] + nn.sigmoid(write) * nn.tanh(candidate)
+    return jnp.concatenate([nn.sigmoid(read) * nn.tanh(cell), cell], -1)
+
+
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
 def _recur(
     cell: Cell, kernel: jax.Array, bias: jax.Array, memory: jax.Array, inputs: Any, start: jax.Array
 ) -> jax.Array:
-    """Loop `cell(memory, memory @ kernel + bias, input)` over time; gives every memory."""
+    """Loop `cell(memory, h @ kernel + bias, input)` over time, where h leads the memory."""
     return _recur_forward(cell, kernel, bias, memory, inputs, start)[0]
 
 
@@ -76,7 +99,7 @@ def _recur_forward(
 ) -> tuple[jax.Array, Any]:
     def step(memory: jax.Array, now: Any) -> tuple[jax.Array, Any]:
         before = jnp.where(now[1][:, None], 0, memory)
-        product = before @ kernel + bias
+        product = before[:, : len(kernel)] @ kernel + bias
         after = cell(before, product, now[0])
         return after, (before, product, after)
 
@@ -87,19 +110,19 @@ def _recur_forward(
 def _recur_backward(cell: Cell, saved: Any, d_outputs: jax.Array) -> tuple[Any, ...]:
     """Autodiff would add up the kernel's gradient step by step; one product is much faster."""
     kernel, before, product, inputs, start = saved
-    transposed = kernel.T
+    transposed, unread = kernel.T, before.shape[-1] - len(kernel)
 
     def step(d_memory: jax.Array, now: Any) -> tuple[jax.Array, Any]:
         d_output, is_start, *arguments = now
         d_before, d_product, d_input = jax.vjp(cell, *arguments)[1](d_memory + d_output)
-        d_before += d_product @ transposed
+        d_before += jnp.pad(d_product @ transposed, ((0, 0), (0, unread)))
         return jnp.where(is_start[:, None], 0, d_before), (d_product, d_input)
 
     d_memory, (d_product, d_inputs) = jax.lax.scan(
         step, jnp.zeros_like(before[0]), (d_outputs, start, before, product, inputs), reverse=True
     )
     d_product = d_product.reshape(-1, kernel.shape[1])
-    d_kernel = _kernel_gradient(before.reshape(-1, kernel.shape[0]), d_product)
+    d_kernel = _kernel_gradient(before[..., : len(kernel)].reshape(-1, len(kernel)), d_product)
     return d_kernel, d_product.sum(axis=0), d_memory, d_inputs, None
 
 

@@ -6,23 +6,53 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from aht.backends.jax.program import HELPERS
+from aht.backends.jax import helpers
 from aht.core.backend import ADAM_DECAYS, Adam, Learner, Loss, Params
-from aht.core.trees import first_leaf, tree_index, tree_reshape
+from aht.core.trees import first_leaf, tree_map
+
+
+def stop_gradient(x: jax.Array) -> jax.Array:
+    return jax.lax.stop_gradient(x)
 
 
 def gradient(loss: Loss, params: Params, rows: Any) -> tuple[jax.Array, jax.Array]:
-    helpers = jax.sharding.get_abstract_mesh().shape.get(HELPERS, 1)
-    shared = helpers > 1 and first_leaf(rows).shape[0] % helpers == 0
-    if shared:
-        rows = tree_index(tree_reshape(rows, 1, (helpers, -1)), jax.lax.axis_index(HELPERS))
+    with helpers.claim(wanted=first_leaf(rows).shape[0] % helpers.count() == 0) as cores:
+        if cores == 1:
+            return _split(_joined(loss, params, rows), params)
+        own = _joined(loss, params, helpers.own_share(rows))
+        return _split(jax.lax.psum(own, helpers.AXIS), params)
+
+
+def sparse_gradient(
+    loss: Loss, params: Params, rows: Any, wanted: jax.Array, tile: int
+) -> tuple[jax.Array, jax.Array]:
+    """Shapes are fixed, so the wanted rows fill tiles, and only the number of tiles varies."""
+    size = len(wanted)
+    place = jnp.cumsum(wanted)
+    order = jnp.full(size + -size % tile, size)
+    order = order.at[jnp.where(wanted, place - 1, len(order))].set(jnp.arange(size), mode="drop")
+
+    def of_tile(index: Any) -> jax.Array:
+        chosen = order.reshape(-1, tile)[index]
+        filled = tree_map(lambda leaf: leaf.at[chosen].get(mode="fill", fill_value=0), rows)
+        return _joined(loss, params, filled)
+
+    of_tile = jax.jit(of_tile)  # Traced once, for its shape and for the loop.
+    nothing = jnp.zeros_like(jax.eval_shape(of_tile, place[0]))
+    tiles = -(-place[-1] // tile)
+    total = jax.lax.fori_loop(tiles * 0, tiles, lambda i, so_far: so_far + of_tile(i), nothing)
+    return _split(total, params)
+
+
+def _joined(loss: Loss, params: Params, rows: Any) -> jax.Array:
+    """Gradient and statistics as one vector, because cores wait once per array that they add."""
     by_name, statistics = jax.grad(loss, has_aux=True)(params, rows)
-    # One vector, because cores wait for each other once per array that they add up.
-    total = jnp.concatenate([*(by_name[name].ravel() for name in params), statistics])
-    if shared:
-        total = jax.lax.psum(total, HELPERS)
+    return jnp.concatenate([*(by_name[name].ravel() for name in params), statistics])
+
+
+def _split(joined: jax.Array, params: Params) -> tuple[jax.Array, jax.Array]:
     size = sum(value.size for value in params.values())
-    return total[:size], total[size:]
+    return joined[:size], joined[size:]
 
 
 def adam(learner: Learner, gradient: jax.Array, settings: Adam, active: jax.Array) -> Learner:

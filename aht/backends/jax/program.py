@@ -10,12 +10,12 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from platformdirs import user_cache_path
 
-from aht.backends.jax import control, host
+from aht.backends.jax import control, helpers, host
 from aht.core.backend import Step
 from aht.core.trees import first_leaf, named_leaves, tree_index, tree_map, tree_stack
 from aht_envs.errors import UserError
 
-SEEDS, HELPERS = "seeds", "helpers"
+SEEDS = "seeds"
 MAX_HELPERS = 2
 """CPU cores that may share one seed's minibatches. More have not been measured."""
 MIN_SHARED_BATCH = 768
@@ -51,20 +51,24 @@ class ShardedProgram:
         self._exact = exact
         self._double = any(x.dtype == np.float64 for _, x in named_leaves((state, constants)))
         mesh, by_seed = _mesh(self._seeds, batch), PartitionSpec(SEEDS)
-        padded = np.arange(self._seeds + -self._seeds % mesh.shape[SEEDS]) % self._seeds
+        self._padded = np.arange(self._seeds + -self._seeds % mesh.shape[SEEDS]) % self._seeds
+        self._sharding = NamedSharding(mesh, by_seed)
 
         def step_all(state: Any, constants: Any) -> Any:
-            return control.map(lambda one: step(*one), (state, constants))
+            return control.map_here(lambda one: step(*one), (state, constants))
 
         sharded = jax.shard_map(
             step_all, mesh=mesh, in_specs=by_seed, out_specs=by_seed, check_vma=False
         )
+        self.load(state, constants)
         with self._precision():
-            self._state, self._constants = jax.device_put(
-                tree_index((state, constants), padded), NamedSharding(mesh, by_seed)
-            )
             lowered = jax.jit(sharded, donate_argnums=0).lower(self._state, self._constants)
             self._step = lowered.compile(_cpu_options(mesh) if control.on_cpu() else None)
+
+    def load(self, state: Any, constants: Any) -> None:
+        with self._precision():
+            padded = tree_index((state, constants), self._padded)
+            self._state, self._constants = jax.device_put(padded, self._sharding)
 
     def run(self, count: int) -> Any:
         # Calls are queued without waiting, so a block of any length reuses the one program.
@@ -97,8 +101,8 @@ def _mesh(seeds: int, batch: int) -> Mesh:
     devices = jax.local_devices()
     owners = min(seeds, len(devices))
     worth_sharing = control.on_cpu() and batch >= MIN_SHARED_BATCH
-    helpers = min(len(devices) // owners, MAX_HELPERS) if worth_sharing else 1
-    return Mesh(np.reshape(devices[: owners * helpers], (owners, helpers)), (SEEDS, HELPERS))
+    team = min(len(devices) // owners, MAX_HELPERS) if worth_sharing else 1
+    return Mesh(np.reshape(devices[: owners * team], (owners, team)), (SEEDS, helpers.AXIS))
 
 
 def _cpu_options(mesh: Mesh) -> dict[str, Any]:

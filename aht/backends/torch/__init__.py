@@ -2,17 +2,19 @@
 
 from aht.backends.torch.control import (
     asarray,
+    associative_scan,
     call_module,
     jit,
     map,
     on_host,
     random_words,
+    repeat,
     scan,
     to_numpy,
     vmap,
 )
-from aht.backends.torch.layers import activation, dense, gru, log_softmax
-from aht.backends.torch.optimiser import adam, gradient
+from aht.backends.torch.layers import activation, dense, gru, layer_norm, log_softmax, lstm
+from aht.backends.torch.optimiser import adam, gradient, sparse_gradient, stop_gradient
 from aht.backends.torch.program import EagerProgram, configure
 
 compile = EagerProgram
@@ -21,6 +23,7 @@ __all__ = [
     "activation",
     "adam",
     "asarray",
+    "associative_scan",
     "call_module",
     "compile",
     "configure",
@@ -28,11 +31,16 @@ __all__ = [
     "gradient",
     "gru",
     "jit",
+    "layer_norm",
     "log_softmax",
+    "lstm",
     "map",
     "on_host",
     "random_words",
+    "repeat",
     "scan",
+    "sparse_gradient",
+    "stop_gradient",
     "to_numpy",
     "vmap",
 ]

@@ -1,5 +1,6 @@
 """Arrays, loops and random words."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +9,7 @@ import torch
 
 from aht.core.backend import Step
 from aht.core.noise import threefry
-from aht.core.trees import first_leaf, tree_index, tree_map, tree_stack
+from aht.core.trees import first_leaf, tree_concat, tree_index, tree_map, tree_stack
 
 
 def asarray(array: np.ndarray) -> torch.Tensor:
@@ -26,8 +27,28 @@ def scan(step: Step, carry: Any, inputs: Any, *, reverse: bool = False) -> tuple
     return carry, tree_stack([outputs[time] for time in times])
 
 
+def associative_scan(combine: Callable[[Any, Any], Any], items: Any) -> Any:
+    """Hillis and Steele's: each pass doubles how far back every entry reaches."""
+    reach = 1
+    while reach < first_leaf(items).shape[0]:
+        joined = combine(tree_index(items, slice(-reach)), tree_index(items, slice(reach, None)))
+        items, reach = tree_concat([tree_index(items, slice(reach)), joined]), 2 * reach
+    return items
+
+
+def repeat(count: torch.Tensor, step: Callable[[torch.Tensor, Any], Any], carry: Any) -> Any:
+    for index in torch.arange(int(count)).to(count):
+        carry = step(index, carry)
+    return carry
+
+
 def vmap(function: Callable[..., Any]) -> Callable[..., Any]:
-    return torch.vmap(function)
+    def mapped(*arguments: Any) -> Any:
+        with warnings.catch_warnings():  # PyTorch loops over `nn.GRUCell`s, and says so each time.
+            warnings.filterwarnings("ignore", "There is a performance drop")
+            return torch.vmap(function)(*arguments)
+
+    return mapped
 
 
 def jit(function: Callable[..., Any]) -> Callable[..., Any]:

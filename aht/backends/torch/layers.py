@@ -7,17 +7,25 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from aht.core.backend import LAYER_NORM_EPS
+
 
 def dense(x: torch.Tensor, kernel: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
     return functional.linear(x, kernel.T, bias)
 
 
 def activation(name: str, x: torch.Tensor) -> torch.Tensor:
-    return getattr(functional, name)(x)
+    return (
+        functional.gelu(x, approximate="tanh") if name == "gelu" else getattr(functional, name)(x)
+    )
 
 
 def log_softmax(logits: torch.Tensor) -> torch.Tensor:
     return functional.log_softmax(logits, dim=-1)
+
+
+def layer_norm(x: torch.Tensor, scale: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
+    return functional.layer_norm(x, scale.shape, scale, bias, LAYER_NORM_EPS)
 
 
 class EpisodicGRU(nn.Module):
@@ -52,3 +60,19 @@ def gru(
     module = _episodic_gru(x.shape[-1], size)
     outputs = torch.func.functional_call(module, weights, (memory, x, start), tie_weights=False)
     return outputs[-1], outputs
+
+
+def lstm(
+    params: Mapping[str, torch.Tensor], memory: torch.Tensor, x: torch.Tensor, start: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Spelt out, because `torch.vmap` cannot batch `nn.LSTMCell` over a bank's members."""
+    outputs = []
+    projected = dense(x, params["input_kernel"], params["input_bias"])
+    for from_input, start_now in zip(projected, start, strict=True):
+        hidden, cell = torch.where(start_now[:, None], 0, memory).chunk(2, dim=-1)
+        gates = from_input + hidden @ params["hidden_kernel"]
+        write, keep, candidate, read = gates.chunk(4, dim=-1)
+        cell = keep.sigmoid() * cell + write.sigmoid() * candidate.tanh()
+        outputs.append(read.sigmoid() * cell.tanh())
+        memory = torch.cat([outputs[-1], cell], dim=-1)
+    return memory, torch.stack(outputs)

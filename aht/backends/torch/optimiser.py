@@ -6,6 +6,11 @@ import torch
 from torch.optim.adam import adam as adam_in_place
 
 from aht.core.backend import ADAM_DECAYS, Adam, Learner, Loss, Params
+from aht.core.trees import tree_index
+
+
+def stop_gradient(x: torch.Tensor) -> torch.Tensor:
+    return x.detach()
 
 
 def gradient(loss: Loss, params: Params, rows: Any) -> tuple[torch.Tensor, torch.Tensor]:
@@ -14,6 +19,13 @@ def gradient(loss: Loss, params: Params, rows: Any) -> tuple[torch.Tensor, torch
         total, statistics = loss(leaves, rows)
     parts = torch.autograd.grad(total, list(leaves.values()), materialize_grads=True)
     return torch.cat([part.flatten() for part in parts]), statistics.detach()
+
+
+def sparse_gradient(
+    loss: Loss, params: Params, rows: Any, wanted: torch.Tensor, tile: int
+) -> tuple[torch.Tensor, torch.Tensor]:
+    # With no row wanted, any one of them gives the zeros.
+    return gradient(loss, params, tree_index(rows, wanted if wanted.any() else slice(1)))
 
 
 def adam(learner: Learner, gradient: torch.Tensor, settings: Adam, active: torch.Tensor) -> Learner:

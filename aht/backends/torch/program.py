@@ -23,8 +23,11 @@ class EagerProgram:
     def __init__(
         self, step: Step, state: Any, constants: Any, *, exact: bool = False, batch: int = 0
     ) -> None:
-        seeds = range(first_leaf((state, constants)).shape[0])
         self._step = step
+        self.load(state, constants)
+
+    def load(self, state: Any, constants: Any) -> None:
+        seeds = range(first_leaf((state, constants)).shape[0])
         self._states = [tree_map(asarray, tree_index(state, seed)) for seed in seeds]
         self._constants = [tree_map(asarray, tree_index(constants, seed)) for seed in seeds]
 

@@ -34,12 +34,28 @@ def from_bits(flags: Array) -> Array:
 
 
 def size(game: "Hanabi") -> int:
-    players, slots, identities = game.players, game.hand_size, game.identities
-    hints = game.colours + game.ranks
-    hands = (players - 1) * slots * identities + players
-    board = game.deck_size + identities + game.max_tokens + game.max_lives + len(game.pack)
-    last_move = 2 * players + MOVE_KINDS + hints + 2 * slots + identities + 2
-    return hands + board + last_move + players * slots * (identities + hints)
+    return len(_colours(game))
+
+
+def entries_by_colour(game: "Hanabi") -> np.ndarray:
+    """[colour, K]: the entries that speak of each colour."""
+    colours = _colours(game)
+    return np.stack([np.flatnonzero(colours == colour) for colour in range(game.colours)])
+
+
+def _colours(game: "Hanabi") -> np.ndarray:
+    """The colour that each entry speaks of, or −1."""
+
+    def each(times: int) -> list[int]:
+        return np.repeat(range(game.colours), times).tolist()
+
+    players, slots, none = game.players, game.hand_size, [-1]
+    card, hint = each(game.ranks), each(1) + none * game.ranks
+    hands = card * (players - 1) * slots + none * players
+    counters = none * (game.max_tokens + game.max_lives)
+    board = none * game.deck_size + card + counters + each(sum(game.copies))
+    last_move = none * (2 * players + MOVE_KINDS) + hint + none * 2 * slots + card + none * 2
+    return np.array(hands + board + last_move + (card + hint) * players * slots)
 
 
 def observe(game: "Hanabi", state: "HanabiState") -> Array:

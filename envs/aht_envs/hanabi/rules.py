@@ -29,6 +29,7 @@ from aht_envs.game import Outcome, Spec, TurnBasedGame
 from aht_envs.hanabi import drawing, observation
 from aht_envs.hanabi.observation import bits, from_bits
 from aht_envs.settings import setting
+from aht_envs.symmetry import Symmetry
 
 WAIT, PLAY, DISCARD, COLOUR_HINT, RANK_HINT = 0, 1, 2, 4, 8
 """The kinds of move, as the bits that an observation shows."""
@@ -148,6 +149,13 @@ class Hanabi(TurnBasedGame[HanabiState]):
             reset_noise=len(self.pack),
             short_episode=4 * self.max_lives,
         )
+
+    @cached_property
+    def symmetry(self) -> Symmetry:
+        """The colours."""
+        hints = [action for action, move in enumerate(self.moves) if move.kind == COLOUR_HINT]
+        actions = np.reshape(hints, (-1, self.colours)).T
+        return Symmetry(np.zeros(self.colours), observation.entries_by_colour(self), actions)
 
     def reset(self, noise: Array) -> HanabiState:
         # Ranking distinct keys by comparison is a shuffle that needs no sort.

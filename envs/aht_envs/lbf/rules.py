@@ -23,6 +23,7 @@ from aht_envs.errors import UserError
 from aht_envs.game import Game, Outcome, Spec
 from aht_envs.lbf import drawing
 from aht_envs.settings import setting
+from aht_envs.symmetry import Symmetry
 
 NO_OP, UP, DOWN, LEFT, RIGHT, LOAD = range(6)
 MAX_AGENT_LEVEL = 2
@@ -76,6 +77,12 @@ class Foraging(Game[ForagingState]):
             reset_noise=self.num_foods + 4 + 2 * self.mixed_levels,
             short_episode=min(2 * self.num_foods, self.max_steps),
         )
+
+    @property
+    def symmetry(self) -> Symmetry:
+        """The order in which an observation lists the foods."""
+        entries = np.arange(3 * self.num_foods).reshape(-1, 3)
+        return Symmetry(np.zeros(self.num_foods), entries, entries[:, :0])
 
     def reset(self, noise: Array) -> ForagingState:
         xp, foods = namespace(noise), self.num_foods

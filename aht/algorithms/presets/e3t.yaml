@@ -1,0 +1,5 @@
+tuned:
+  default: {borrows: ippo, times: 4}
+
+smoke:
+  default: {steps: 5_120, num_envs: 8, num_steps: 32, num_minibatches: 2}
