@@ -1,7 +1,7 @@
 """Ad hoc teamwork: generate teammates, train an ego agent, evaluate it with strangers."""
 
 from aht.core.agent import Agent, Decision, Inputs, register_agent, sample
-from aht.core.algorithm import Algorithm
+from aht.core.algorithm import Algorithm, register_algorithm
 from aht.core.backend import Backend
 from aht.core.population import Policy, Population
 from aht.runs.api import configure, gym_env, gym_vector_env, load, resume, run, train
@@ -35,6 +35,7 @@ __all__ = [
     "load",
     "parity",
     "register_agent",
+    "register_algorithm",
     "register_task",
     "register_teammate",
     "render",

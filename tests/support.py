@@ -14,7 +14,7 @@ from aht.core.backend import load_backend
 from aht.core.population import Population
 from aht.core.trees import named_leaves, tree_concat, tree_index, tree_map, tree_stack
 from aht.evaluation.heldout import meet
-from aht.learning import Lineup
+from aht.learning import Learning, Lineup
 from aht.runs.files import read_arrays
 from aht.runs.job import Job
 from aht.runs.trainer import Trainer
@@ -170,4 +170,17 @@ def restarts(monkeypatch, job, restarted, source):
     monkeypatch.setattr(Lineup, "collect", spy)
     train(job, "torch")
     assert found
+    return found
+
+
+def terms_of(monkeypatch, job, start=None):
+    """The groups of samples behind each loss that training on PyTorch sets up."""
+    objective, found = Learning.objective, []
+
+    def spy(method, game, groups, **options):
+        found.append(groups)
+        return objective(method, game, groups, **options)
+
+    monkeypatch.setattr(Learning, "objective", spy)
+    train(job, "torch", start)
     return found

@@ -18,6 +18,7 @@ from aht.learning import (
     register_algorithm,
     setting,
 )
+from aht.learning.schedules import ramp, warmup_setting
 from aht_envs import Game, UserError
 from aht_envs.arrays import Array, indices, namespace, one_hot
 
@@ -108,9 +109,11 @@ class BRDiv(Pairs):
     name = "brdiv"
 
     cross_play_weight: float = setting(0.1, "x: how much cross-play return is penalised.")
+    warmup: float = warmup_setting("x")
 
     def update(self, context: Context, state: PairsState) -> tuple[PairsState, Metrics]:
-        xp, n, x = namespace(context.done), self.population_size, self.cross_play_weight
+        xp, n = namespace(context.done), self.population_size
+        x = self.cross_play_weight * ramp(context, self.warmup)
         matched = one_hot(indices(n, context.done), n)
         weights = xp.where(matched, (1 + 2 * x) * n / 2, -x * n / (2 * (n - 1)))
         return self.climb(context, state, weights, xp.ones_like(weights[0]))[:2]

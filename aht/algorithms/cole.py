@@ -22,7 +22,7 @@ from aht.learning import (
     setting,
 )
 from aht.learning.payoffs import returns_with_each
-from aht_envs import Game
+from aht_envs import Game, UserError
 from aht_envs.arrays import Array, count, indices, namespace, one_hot, select
 
 SOLVERS = {"shapley": by_shapley, "returns": by_returns}
@@ -68,7 +68,12 @@ class COLE(PPO, Algorithm[COLEState]):
     def phases(self, game: Game[Any], steps: int) -> list[Phase]:
         pair, n = 2 * self.payoff_episodes * game.spec.max_steps, self.population_size
         payoffs = [Phase(1, (member + 1) * pair, "measure", member) for member in range(n)]
-        each = (steps - sum(phase.steps_per_update for phase in payoffs)) // (n - 1)
+        measuring = sum(phase.steps_per_update for phase in payoffs)
+        if measuring > steps:
+            raise UserError(
+                f"A budget of {steps:,} steps is too small: cole's payoffs take {measuring:,}."
+            )
+        each = (steps - measuring) // (n - 1)
         first, *later = (Phase.within(each, self.steps_per_update, round=g) for g in range(1, n))
         # With one member there is nothing to choose, so its payoff can wait.
         return [

@@ -22,6 +22,7 @@ from aht.learning import (
 )
 from aht.learning.mixture import mixed
 from aht.learning.payoffs import returns_with_each
+from aht.learning.schedules import ramp, warmup_setting
 from aht_envs import Game, UserError
 from aht_envs.arrays import Array, argmax, indices, namespace, one_hot
 
@@ -47,6 +48,7 @@ class CoMeDi(PPO, Algorithm[CoMeDiState]):
 
     population_size: int = setting(3, "Members, which share the budget equally.", low=2, high=100)
     cross_play_weight: float = setting(0.2, "α: how much the return with π* is penalised.")
+    warmup: float = warmup_setting("α")
     mixed_play_weight: float = setting(0.5, "β: the weight of mixed play.")
     selection_episodes: int = setting(
         4, "Episodes per update with each earlier member, to find π*.", low=1, high=1000
@@ -120,11 +122,12 @@ class CoMeDi(PPO, Algorithm[CoMeDiState]):
         lineup = self.lineup(context, state, rival)
         carries, played = lineup.collect(state.carries, self.num_steps, context.noise)
         met = played["cross_play"].rollout.before.members[..., 1]
+        penalty = self.cross_play_weight * ramp(context, self.warmup)
         learner, diagnostics = self.learn(
             context,
             state.learner,
             self.samples(*played["self_play"]),
-            self.samples(*played["cross_play"], head=1 + met).weighted(-self.cross_play_weight),
+            self.samples(*played["cross_play"], head=1 + met).weighted(-penalty),
             self.samples(*played["mixed_play"]).weighted(self.mixed_play_weight),
         )
         metrics = report(played, "self_play", diagnostics)

@@ -44,8 +44,7 @@ class IPPO(PPO, Algorithm[SelfPlayState]):
     num_checkpoints: int = setting(5, "Evenly spaced copies kept of each run.", low=2, high=100)
 
     def check(self, game: Game[Any], teammates: Population | None) -> None:
-        self.check_rollout(self.num_envs)
-        self.check_sequences(self.num_envs, game.spec.num_seats // len(self._learner_names(game)))
+        self.check_rollout(game, game.spec.num_seats // len(self._learner_names(game)))
 
     def init(self, context: Context) -> SelfPlayState:
         learners = tuple(self.make_learner(context, n) for n in self._learner_names(context.game))

@@ -7,6 +7,7 @@ import numpy as np
 
 from aht.algorithms.brdiv import Pairs, PairsState
 from aht.learning import Context, Metrics, Samples, register_algorithm, setting
+from aht.learning.schedules import ramp, warmup_setting
 from aht_envs.arrays import Array, indices, namespace, one_hot
 
 
@@ -31,6 +32,7 @@ class LBRDiv(Pairs):
 
     margin: float = setting(0.1, "τ: the least gap, in discounted value, to any cross-play.")
     multiplier_lr: float = setting(0.05, "η: the multipliers' step size.")
+    warmup: float = warmup_setting("η")
 
     def init(self, context: Context) -> PairsState:
         shape = (self.population_size, self.population_size)
@@ -43,7 +45,8 @@ class LBRDiv(Pairs):
         state, metrics, samples = self.climb(
             context, state, weights * self.population_size / 2, xp.linalg.diagonal(weights) / 2
         )
-        multipliers = self._tightened(self._estimated(state.multipliers, samples))
+        rate = self.multiplier_lr * ramp(context, self.warmup)
+        multipliers = self._tightened(self._estimated(state.multipliers, samples), rate)
         metrics.diagnostics["multipliers"] = xp.sum(multipliers.alpha + multipliers.beta)
         return state._replace(multipliers=multipliers), metrics
 
@@ -59,14 +62,14 @@ class LBRDiv(Pairs):
         estimate = xp.where(met, totals / xp.where(met, counts, 1.0), old.estimate)
         return old._replace(estimate=estimate, known=old.known | met)
 
-    def _tightened(self, old: Multipliers) -> Multipliers:
+    def _tightened(self, old: Multipliers, rate: Array) -> Multipliers:
         """α_ij ← max(0, α_ij − η (Ĉ_ii − Ĉ_ji − τ)), and β_ij likewise with Ĉ_ij."""
         xp = namespace(old.known)
         own, own_known = (xp.linalg.diagonal(x)[:, None] for x in (old.estimate, old.known))
         comparable = own_known & ~_diagonal(old.known)
 
         def step(multiplier: Array, rival: Array, known: Array) -> Array:
-            moved = multiplier - self.multiplier_lr * (own - rival - self.margin)
+            moved = multiplier - rate * (own - rival - self.margin)
             return xp.where(comparable & known, xp.where(moved > 0, moved, 0.0), multiplier)
 
         return old._replace(

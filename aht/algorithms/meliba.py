@@ -11,10 +11,15 @@ from aht.algorithms.modelling import Features, ModellingEgo, ModellingNetwork
 from aht.core.agent import Inputs, register_agent
 from aht.core.backend import Params, backend_of
 from aht.core.networks.layout import Layout, dense_layer, gru_layer, within
+from aht.core.population import Population
 from aht.core.trees import tree_reshape
 from aht.learning import Context, Samples, register_algorithm, setting
 from aht.learning.objective import Batch
+from aht_envs import Game
 from aht_envs.arrays import Array, halves, indices, namespace, pick, select
+from aht_envs.settings import at_most
+
+MAX_DECODED = 2**21
 
 
 @register_agent
@@ -98,6 +103,11 @@ class MeLIBA(ModellingEgo):
     kl_coef: float = setting(0.05, "β: the weight of the KL between successive beliefs.")
     anchors: int = setting(8, "Steps t of each sequence that are drawn to decode from.", low=1)
     horizon: int = setting(8, "The most steps that are decoded from each.", low=1)
+
+    def check(self, game: Game[Any], teammates: Population | None) -> None:
+        super().check(game, teammates)
+        decoded = min(self.anchors, self.num_steps) * min(self.horizon, self.num_steps)
+        at_most(MAX_DECODED, "num_envs × anchors × horizon", self.num_envs * decoded)
 
     def own_noise(self, context: Context, shape: tuple[int, ...]) -> tuple[Array, Array]:
         """Anchors, and a standard normal vector for each (Box and Muller)."""

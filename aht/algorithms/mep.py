@@ -13,9 +13,12 @@ from aht.core.backend import backend_of
 from aht.core.population import Population
 from aht.core.trees import tree_stack
 from aht.learning import Context, Metrics, register_algorithm, setting
+from aht.learning.ppo import MAX_ROLLOUT
 from aht.learning.samples import score
+from aht.learning.schedules import ramp, warmup_setting
 from aht_envs import Game, UserError
 from aht_envs.arrays import Array, indices, namespace
+from aht_envs.settings import at_most
 
 MAX_SURPRISE = -math.log(1e-5)
 
@@ -36,11 +39,17 @@ class MEP(FCP):
         True, "Keep three checkpoints a run: untrained, nearest half the final return, and final."
     )
     entropy_weight: float = setting(0.01, "α: the reward per nat of surprise to the population.")
+    warmup: float = warmup_setting("α")
 
     def check(self, game: Game[Any], teammates: Population | None) -> None:
         if not self.share_parameters:
             raise UserError("mep needs share_parameters=true: each member is one policy.")
         super().check(game, teammates)
+        watchers = self.population_size * self.num_envs
+        at_most(MAX_ROLLOUT, "population_size × num_envs × num_steps", watchers * self.num_steps)
+        if self.make_network(game).recurrent:
+            memories = self.population_size * watchers * self.hidden_size
+            at_most(MAX_ROLLOUT, "population_size² × num_envs × hidden_size", memories)
 
     def init(self, context: Context) -> Any:
         players, count = self.num_envs * context.game.spec.num_seats, self.population_size
@@ -51,6 +60,7 @@ class MEP(FCP):
         xp, network = namespace(context.done), self.make_network(context.game)
         # A copy, because a backend may update the first member in place before the last has played.
         everyone = network.unflatten(xp.asarray(state[0].learners[0].weights, copy=True))
+        weight = self.entropy_weight * ramp(context, self.warmup)
 
         def train(job: tuple[Array, SelfPlayState, Any]) -> tuple[Any, Metrics]:
             member, run, memories = job
@@ -61,7 +71,7 @@ class MEP(FCP):
             memories, scores = score(network, everyone, memories, track.inputs, track.action)
             surprise = -xp.log(xp.mean(xp.exp(scores), axis=0))
             surprise = xp.where(surprise < MAX_SURPRISE, surprise, MAX_SURPRISE)
-            samples = self.samples(stream, rollout, bonus=self.entropy_weight * surprise)
+            samples = self.samples(stream, rollout, bonus=weight * surprise)
             run, metrics = self.improve(own, run._replace(carry=carry), rollout, [samples])
             metrics.diagnostics["population_entropy"] = xp.mean(surprise)
             return (run, memories), metrics

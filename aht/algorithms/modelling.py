@@ -99,7 +99,7 @@ class ModellingEgo(PPOEgo):
         return samples._replace(extra=swap_axes(Teammates(seen, rollout.after.actions[..., 1:])))
 
     def descend(
-        self, context: Context, learner: Learner, gradient: Array, statistics: Array
+        self, context: Context, learner: Learner, gradient: Array, active: Array
     ) -> Learner:
         layout = self.make_network(context.game).model_layout
         cut = len(gradient) - sum(math.prod(weight.shape) for weight in layout.values())
@@ -108,6 +108,6 @@ class ModellingEgo(PPOEgo):
             for part in (slice(cut), slice(cut, None))
         )
         settings = Adam(self.annealed(context, self.model_lr), self.max_grad_norm, eps=1e-8)
-        model = backend_of(gradient).adam(model, gradient[cut:], settings, statistics[-1] > 0)
-        policy = super().descend(context, policy, gradient[:cut], statistics)
+        model = backend_of(gradient).adam(model, gradient[cut:], settings, active)
+        policy = super().descend(context, policy, gradient[:cut], active)
         return Learner(*tree_concat([policy[:3], model[:3]]), policy.steps)

@@ -1,7 +1,7 @@
 """What ROTATE and minimax share: a new teammate for the frozen ego, then the ego again, in turn."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from aht.learning import (
     report,
     setting,
 )
-from aht_envs import Game
+from aht_envs import Game, UserError
 from aht_envs.arrays import Array, indices, namespace
 
 
@@ -29,7 +29,7 @@ class OpenEndedState(NamedTuple):
     learners: dict[str, Learner]
     """This iteration's teammate, and whoever trains with it."""
     kept: dict[str, Array]
-    """[iterations, P] for each of those and for the ego: the finished ones, then zeros."""
+    """[n, P] for each of those and for the ego: the finished ones, then zeros."""
     carries: dict[str, Carry]
 
 
@@ -39,7 +39,9 @@ class OpenEnded(PPO, Algorithm[OpenEndedState]):
 
     roles: ClassVar[tuple[str, ...]] = ("teammate",)
 
-    iterations: int = setting(6, "Teammates, which share the budget equally.", low=1, high=100)
+    population_size: int = setting(
+        6, "Iterations, which share the budget and add a teammate each.", low=1, high=100
+    )
     ego_share: float = setting(0.5, "The ego's part of each iteration's budget.", high=1)
     ego: PPO = setting(PPO(network="gru"), "The ego's own rollouts, network and optimiser.")
 
@@ -53,22 +55,24 @@ class OpenEnded(PPO, Algorithm[OpenEndedState]):
 
     def check(self, game: Game[Any], teammates: Population | None) -> None:
         super().check(game, teammates)
-        self.ego.check(game, teammates)
+        replace(self.ego, population_size=self.population_size).check_rollout(game, group="ego.")
+        if self.ego_share in (0, 1):
+            raise UserError("ego_share must lie between 0 and 1, so that both sides train.")
 
     def phases(self, game: Game[Any], steps: int) -> list[Phase]:
-        each = steps // self.iterations
+        each = steps // self.population_size
         own = round(each * self.ego_share)
         turn = [
             (each - own, self.steps_per_update, "update"),
             (own, self.ego.steps_per_update, "ego_update"),
         ]
-        return [Phase.within(*part, round=i) for i in range(self.iterations) for part in turn]
+        return [Phase.within(*part, round=i) for i in range(self.population_size) for part in turn]
 
     def init(self, context: Context) -> OpenEndedState:
         ego = self.ego.make_learner(context, "ego")
         learners = {role: self.make_learner(context, role) for role in self.roles}
         kept = {
-            role: np.zeros((self.iterations, len(learner.weights)), context.dtype)
+            role: np.zeros((self.population_size, len(learner.weights)), context.dtype)
             for role, learner in (learners | {"ego": ego}).items()
         }
         return self._seated(context, OpenEndedState(ego, learners, kept, {}))
@@ -101,7 +105,7 @@ class OpenEnded(PPO, Algorithm[OpenEndedState]):
 
     def _practice(self, context: Context, state: OpenEndedState) -> Lineup:
         game, buffer = context.game, state.kept["teammate"]
-        met = self.meets(indices(self.iterations, buffer), context.round)
+        met = self.meets(indices(self.population_size, buffer), context.round)
         ego, odds = (
             self.ego.players(game, state.ego.weights),
             namespace(met).astype(met, buffer.dtype),

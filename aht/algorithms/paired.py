@@ -51,7 +51,7 @@ class PAIRED(PPO, Algorithm[PAIREDState]):
 
     def check(self, game: Game[Any], teammates: Population | None) -> None:
         super().check(game, teammates)
-        self.ego.check_sequences(self.num_envs)
+        self.ego.check_learner(game, self.num_envs, group="ego.")
 
     def init(self, context: Context) -> PAIREDState:
         teammate, responder = (self.make_learner(context, r) for r in ("teammate", "responder"))

@@ -27,9 +27,12 @@ from aht.learning import (
 )
 from aht.learning.lineup import prefixed
 from aht.learning.objective import Batch, diagnose
+from aht.learning.ppo import MAX_ROLLOUT
 from aht.learning.samples import score, swap_axes
+from aht.learning.schedules import ramp, warmup_setting
 from aht_envs import Game
 from aht_envs.arrays import Array, indices, namespace, pick, select
+from aht_envs.settings import at_most
 
 SP, XP = range(2)
 """A member's critic heads: with itself, and with the ego."""
@@ -57,6 +60,7 @@ class TrajeDi(PPO, Algorithm[TrajeDiState]):
 
     population_size: int = setting(4, "Members.", low=1, high=100)
     diversity_weight: float = setting(1.0, "α: the weight of diversity.")
+    warmup: float = warmup_setting("α")
     kernel: float = setting(0.5, "κ: 0 compares single actions, 1 whole trajectories.", high=1)
     ego_envs: int = setting(16, "Envs of the ego's self-play; 0 trains no ego at all.")
     ego: Learning = setting(Learning(network="gru"), "The ego's network and optimiser.")
@@ -71,10 +75,11 @@ class TrajeDi(PPO, Algorithm[TrajeDiState]):
 
     def check(self, game: Game[Any], teammates: Population | None) -> None:
         super().check(game, teammates)
+        watched = (self.population_size * self.num_envs + self.ego_envs) * self.num_steps
+        at_most(MAX_ROLLOUT, "(population_size × num_envs + ego_envs) × num_steps", watched)
         if self.trains_ego:
-            self.ego.check_sequences(self.num_envs)
-            self.ego.check_sequences(self.ego_envs, game.spec.num_seats)
-            self.check_rollout(self.ego_envs)
+            for sequences in (self.num_envs, self.ego_envs * game.spec.num_seats):
+                self.ego.check_learner(game, sequences, group="ego.")
 
     def init(self, context: Context) -> TrajeDiState:
         game, n = context.game, self.population_size
@@ -133,6 +138,7 @@ class TrajeDi(PPO, Algorithm[TrajeDiState]):
         network, seats = objective.network, context.game.spec.num_seats
         memories, _, d = self._watch(network, state.members.weights, state.memories, own, seats)
         later = xp.repeat(smooth(d, own.inputs.start[::seats].T, self.kernel).T, seats, axis=0)
+        weight = self.diversity_weight * ramp(context, self.warmup)
         diversity_loss = partial(self._diversity_loss, network, state.memories, own)
 
         def step(members: Learner, rows: tuple[Array, Array]) -> tuple[Learner, Array]:
@@ -146,9 +152,12 @@ class TrajeDi(PPO, Algorithm[TrajeDiState]):
 
             def descend(job: tuple[Array, Learner, Array]) -> tuple[Learner, Array]:
                 gradient, statistics = objective.member_gradient(job[1].weights, rows[0], job[0], n)
-                return self.descend(context, job[1], gradient + job[2], statistics), statistics
+                active = (statistics[-1] > 0) | xp.any(job[2] != 0)
+                return self.descend(context, job[1], gradient + job[2], active), statistics
 
-            return backend.map(descend, (indices(n, d), members, xp.reshape(shared, (n, -1))))
+            return backend.map(
+                descend, (indices(n, d), members, xp.reshape(weight * shared, (n, -1)))
+            )
 
         sequences = self.minibatches(context.noise, len(objective.samples.term))
         envs = self.minibatches(context.noise.named("diversity"), self.num_envs)
@@ -176,7 +185,7 @@ class TrajeDi(PPO, Algorithm[TrajeDiState]):
     def _diversity_loss(
         self, network: Network, memories: Any, own: Samples, params: Params, batch: Batch
     ) -> tuple[Array, Array]:
-        """−α d through the policies, and a clipped surrogate for how actions move it."""
+        """−d through the policies, and a clipped surrogate for how actions move it."""
         xp, (rows, signal, share) = namespace(batch.share), tree_reshape(batch[:3], 2, (-1,))
         chosen, seats = tree_take(own, rows), batch.rows.shape[1]
         _, scores, d = self._watch(
@@ -187,7 +196,7 @@ class TrajeDi(PPO, Algorithm[TrajeDiState]):
             share * loss.policy_loss(ratio=ratio, signal=signal, clip_eps=self.clip_eps)
         )
         mean = xp.sum(d) * self.num_minibatches / (self.num_envs * self.num_steps)
-        return self.diversity_weight * (surrogate - mean), mean[None]
+        return surrogate - mean, mean[None]
 
 
 def diversity(scores: Array, member: Array, start: Array, kernel: Array) -> Array:

@@ -26,6 +26,11 @@ def _by_seed(returns: Iterable[float | None]) -> str:
     return ", ".join("none" if r is None else f"{r:.4g}" for r in returns)
 
 
+def _label(result: dict[str, Any]) -> None:
+    if result.get("reads_teammate_actions"):
+        print("This ego is told its teammates' past actions.")
+
+
 def show_run(run: Run) -> None:
     result = run.result
     returns = _by_seed(result["final_return"])
@@ -36,8 +41,7 @@ def show_run(run: Run) -> None:
     if answer := result.get("best_response"):
         returns = _by_seed(matrix[0][0] for matrix in answer["returns"])
         print(f"Return with {answer['columns'][0]} on fresh episodes: {returns}")
-    if result.get("reads_teammate_actions"):
-        print("This ego is told its teammates' past actions.")
+    _label(result)
     for key, title in TITLES.items():
         if key in result:
             show_scores(result[key], title)
@@ -46,6 +50,7 @@ def show_run(run: Run) -> None:
 
 
 def show_scores(scores: dict[str, Any], title: str | None = None) -> None:
+    _label(scores)
     rows = [(name, f"{score:.3f}") for name, score in scores["teammates"].items()]
     _table(("Teammate", "Score" if scores["bounds"] else "Return"), rows)
     title = title or ("Score" if scores["bounds"] else TITLES["unnormalised"])

@@ -60,7 +60,7 @@ def _override(word: str, defaults: dict[str, Any]) -> str:
     group = "algo" if "algo" in defaults else "ego"
     is_setting = any(head in rules(ALGORITHMS[name]) for name in ALGORITHMS)
     if head not in defaults and group in defaults and is_setting:
-        raise UserError(f"Unknown key '{key}'. Did you mean '{group}.{head}'?")
+        raise UserError(f"Unknown key '{key}'. Did you mean '{group}.{head}{dot}{rest}'?")
     key = resolve("key", head, defaults)
     if key in GROUPS:
         key = f"{key}.{rest or 'name'}"

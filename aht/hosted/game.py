@@ -73,6 +73,11 @@ class HostGame(Game[HostState]):
         like = (self._like(actions), Outcome(rewards, rewards, flags, flags))
         return backend_of(actions).on_host(self._step, like, state, actions)
 
+    def release(self) -> None:
+        """Free every env for reuse. An episode that does go on is replayed."""
+        self._idle.extend(self._live.values())
+        self._live.clear()
+
     def observe(self, state: HostState) -> Array:
         return state.observation
 

@@ -83,11 +83,15 @@ class Stream:
         steps: int,
         noise: Noise,
         keep: Callable[[Rollout], Any] = lambda whole: whole,
+        deals: int | None = None,
     ) -> tuple[Carry, Any]:
-        """Play `steps` steps in every env. Gives a `Rollout`, or what `keep` makes of each step."""
+        """Play `steps` steps in every env. Gives a `Rollout`, or what `keep` makes of each step.
+
+        Each env gets `deals` fresh starts, by default as many as it is likely to need.
+        """
         envs, xp = self.num_envs, namespace(carry.ended)
-        # A restarted episode may have only one step left.
-        deals = -(-steps // self.game.spec.short_episode) if self.starts is None else steps
+        shortest = self.game.spec.short_episode if self.starts is None else 1
+        deals = deals or -(-steps // shortest)
         fresh = self.deal(deals, noise)
 
         def step(now: tuple[Carry, Array], luck: Luck) -> tuple[tuple[Carry, Array], Any]:

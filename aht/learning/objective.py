@@ -9,7 +9,7 @@ from aht.core.backend import Params, backend_of
 from aht.core.networks import Network
 from aht.core.trees import tree_reshape, tree_take
 from aht.learning import loss
-from aht.learning.samples import Samples, encode
+from aht.learning.samples import Samples, replay
 from aht_envs.arrays import Array, indices, namespace, pick
 
 STATISTICS = ("policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction")
@@ -77,9 +77,7 @@ class Objective:
 
     def _loss(self, samples: Samples, params: Params, batch: Batch) -> tuple[Array, Array]:
         xp, chosen, eps = namespace(batch.share), tree_take(samples, batch.rows), self.clip_eps
-        features = encode(self.network, params, chosen)
-        log_policy = self.network.log_policy(params, features, chosen.inputs.legal)
-        value = self.network.value(params, features, chosen.head)
+        log_policy, value, features = replay(self.network, params, chosen)
         log_ratio = pick(log_policy, chosen.action) - chosen.log_probability
         ratio = xp.exp(log_ratio)
         parts = [

@@ -9,6 +9,7 @@ from aht.core.backend import backend_of
 from aht.core.population import Population
 from aht.core.trees import first_leaf, tree_index, tree_map
 from aht.learning.collector import Stream
+from aht.learning.records import Rollout
 from aht_envs.arrays import Array, argmax, constant, indices, namespace, pick, select
 
 
@@ -26,13 +27,9 @@ def returns_with_each(
     def meet(index: Array, so_far: tuple[Array, Tally]) -> tuple[Array, Tally]:
         partner = Population.of(bank.agent, tree_index(bank.params, index))
         stream = replace(Stream.between(game, player, partner, episodes), seat=np.arange(2))
-        carry = tree_map(
-            lambda x: constant(x, like, getattr(xp, x.dtype.name)), stream.init(context.dtype)
-        )
+        carry = tree_map(backend_of(count).asarray, stream.init(context.dtype))
         noise = context.noise.named("payoffs").of_member(index)
-        _, rollout = stream.collect(
-            carry, game.spec.max_steps, noise, lambda s: s._replace(tracks=())
-        )
+        _, rollout = stream.collect(carry, game.spec.max_steps, noise, _outcome, deals=1)
         ended = xp.astype(rollout.terminated | rollout.truncated, xp.int32)
         first = xp.astype(pick(rollout.after.score.T, argmax(ended.T)), like.dtype)
         returns = select(indices(len(partners), index) == index, first, so_far[0])
@@ -42,3 +39,8 @@ def returns_with_each(
     nothing = Tally(zero, zero, xp.astype(zero, xp.float32), zero, zero)
     blank = constant(np.zeros((len(partners), episodes)), like, like.dtype)
     return backend_of(count).repeat(count, meet, (blank, nothing))
+
+
+def _outcome(step: Rollout) -> Rollout:
+    after = step.after._replace(state=None)
+    return step._replace(before=after, after=after, tracks=())

@@ -1,5 +1,6 @@
 """PPO's settings, and the steps from a rollout to new weights that all methods share."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar
@@ -15,11 +16,13 @@ from aht.learning.gae import gae
 from aht.learning.objective import Batch, Objective, diagnose
 from aht.learning.records import Rollout
 from aht.learning.samples import Samples, join, swap_axes, values
+from aht.learning.schedules import elapsed
 from aht_envs import Game, UserError
 from aht_envs.arrays import Array, indices, namespace
-from aht_envs.settings import rules, setting
+from aht_envs.settings import at_most, rules, setting
 
 MAX_ROLLOUT = 2**24
+MAX_WEIGHTS = 2**28
 
 
 @dataclass(frozen=True)
@@ -52,15 +55,21 @@ class Learning:
     def critic_heads(self) -> int:
         return 1
 
-    def check_sequences(self, envs: int, seats: int = 1) -> None:
-        """Refuse sizes that cannot work for a learner that plays this many seats of each env."""
-        if envs * seats % self.num_minibatches:
+    def check_learner(
+        self, game: Game[Any], sequences: int, members: int = 1, group: str = ""
+    ) -> None:
+        """Refuse sizes that cannot work. `group` is what stands before these settings' names."""
+        if sequences % self.num_minibatches:
             raise UserError(
-                f"num_minibatches={self.num_minibatches} does not divide the "
-                f"{envs * seats} sequences of a rollout ({envs} envs × {seats} trained per env)."
+                f"{group}num_minibatches={self.num_minibatches} does not divide the "
+                f"{sequences} sequences (envs × trained seats) of a rollout."
             )
         if self.s5_size % 2:
-            raise UserError(f"s5_size must be even, not {self.s5_size}.")
+            raise UserError(f"{group}s5_size must be even, not {self.s5_size}.")
+        size = sum(math.prod(weight.shape) for weight in self.make_network(game).layout.values())
+        at_most(
+            MAX_WEIGHTS, f"population_size × the {size:,} weights of {group}network", members * size
+        )
 
     def make_network(self, game: Game[Any], kind: type[Network] | None = None) -> Network:
         """Each of the network's fields takes the setting of the same name."""
@@ -157,7 +166,7 @@ class Learning:
 
         def step(learner: Learner, batch: tuple[Array, Any]) -> tuple[Learner, Array]:
             gradient, statistics = objective.gradient(learner.weights, *batch)
-            return self.descend(context, learner, gradient, statistics), statistics
+            return self.descend(context, learner, gradient, statistics[-1] > 0), statistics
 
         batches = self.minibatches(context.noise, len(objective.samples.term))
         noise = self.own_noise(context, batches.shape)
@@ -176,7 +185,7 @@ class Learning:
                 gradient, statistics = objective.member_gradient(
                     learner.weights, rows, job[0], count
                 )
-                return self.descend(context, learner, gradient, statistics), statistics
+                return self.descend(context, learner, gradient, statistics[-1] > 0), statistics
 
             return backend_of(batches).scan(step, job[1], batches)
 
@@ -184,18 +193,14 @@ class Learning:
         return learners, diagnose(statistics, objective.samples, self.own_statistics)
 
     def descend(
-        self, context: Context, learner: Learner, gradient: Array, statistics: Array
+        self, context: Context, learner: Learner, gradient: Array, active: Array
     ) -> Learner:
-        """One step of Adam, unless the minibatch held no sample for this learner."""
+        """One step of Adam. A learner with no sample in the minibatch is not `active`."""
         settings = Adam(self.annealed(context, self.lr), self.max_grad_norm)
-        return backend_of(gradient).adam(learner, gradient, settings, statistics[-1] > 0)
+        return backend_of(gradient).adam(learner, gradient, settings, active)
 
     def annealed(self, context: Context, rate: Array) -> Array:
-        if not self.anneal_lr:
-            return rate
-        xp = namespace(context.total_updates)
-        done = xp.astype(context.done, getattr(xp, context.dtype))
-        return rate * (1 - done / xp.astype(context.total_updates, done.dtype))
+        return rate * (1 - elapsed(context)) if self.anneal_lr else rate
 
     def minibatches(self, noise: Noise, sequences: int) -> Array:
         """The sequences of every gradient step, [epochs · minibatches, size]."""
@@ -213,6 +218,7 @@ class PPO(Learning):
 
     num_envs: int = setting(32, "Envs that play side by side, in each stream.", low=1)
     num_steps: int = setting(128, "Steps that each env plays per update.", low=1)
+    population_size: int = 1
 
     @property
     def steps_per_update(self) -> int:
@@ -223,9 +229,9 @@ class PPO(Learning):
         return self.num_envs * self.num_steps // self.num_minibatches
 
     def check(self, game: Game[Any], teammates: Population | None) -> None:
-        self.check_rollout(self.num_envs)
-        self.check_sequences(self.num_envs)
+        self.check_rollout(game)
 
-    def check_rollout(self, envs: int) -> None:
-        if envs * self.num_steps > MAX_ROLLOUT:
-            raise UserError(f"num_envs × num_steps must be at most {MAX_ROLLOUT:,}.")
+    def check_rollout(self, game: Game[Any], seats: int = 1, group: str = "") -> None:
+        """Refuse sizes that cannot work for a learner that plays this many seats of each env."""
+        at_most(MAX_ROLLOUT, f"{group}num_envs × {group}num_steps", self.num_envs * self.num_steps)
+        self.check_learner(game, self.num_envs * seats, self.population_size, group)

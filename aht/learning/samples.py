@@ -59,16 +59,11 @@ def swap_axes(tree: Any) -> Any:
     return tree_map(lambda leaf: namespace(leaf).moveaxis(leaf, 0, 1), tree)
 
 
-def encode(network: Network, params: Params, samples: Samples) -> Any:
-    """Features [B, T, ...], from the stored memory and inputs."""
-    return swap_axes(network.encode(params, samples.memory, swap_axes(samples.inputs))[1])
-
-
-def replay(network: Network, params: Params, samples: Samples) -> tuple[Array, Array]:
-    """Log-probabilities [B, T, A] and values [B, T]."""
-    features = encode(network, params, samples)
+def replay(network: Network, params: Params, samples: Samples) -> tuple[Array, Array, Any]:
+    """Log-probabilities [B, T, A], values and features, from the stored memory and inputs."""
+    features = swap_axes(network.encode(params, samples.memory, swap_axes(samples.inputs))[1])
     log_policy = network.log_policy(params, features, samples.inputs.legal)
-    return log_policy, network.value(params, features, samples.head)
+    return log_policy, network.value(params, features, samples.head), features
 
 
 def values(bank: Bank, member: Array, head: Array, memory: Any, inputs: Inputs) -> Array:

@@ -67,16 +67,25 @@ class RunConfig:
 
     @classmethod
     def choose(
-        cls, algo: Choice, task: Choice, *, after: str | None = None, **options: Any
+        cls,
+        algo: Choice,
+        task: Choice,
+        *,
+        second_stage: bool = False,
+        after: str | None = None,
+        **options: Any,
     ) -> "RunConfig":
         """A preset, overlaid with the user's settings. `algo` may carry its own `steps`.
 
-        `after` names the method that generates its teammates, if one does.
+        `after` names the method that makes or made its teammates, if one does.
         """
         name, settings = split_choice(algo)
         method, chosen = ALGORITHMS[name], Task.choose(task)
         preset = resolve("preset", options.get("preset", "tuned"), PRESETS)
-        settings = overlay(preset_values(method(), chosen.name, preset, after), settings)
+        settings = overlay(
+            preset_values(method(), chosen.name, preset, second_stage=second_stage, after=after),
+            settings,
+        )
         options["steps"] = settings.pop("steps")
         algorithm = override(method(), settings, method.name)
         return override(cls(chosen, algorithm), options, "run")

@@ -9,7 +9,6 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Any
 
-from aht.core.algorithm import ALGORITHMS
 from aht.core.backend import load_backend
 from aht.core.population import Population
 from aht.evaluation.heldout import Evaluation, meet
@@ -22,7 +21,7 @@ from aht.runs.folder import RunFolder
 from aht.runs.loggers import Logger
 from aht.runs.loop import train_stage
 from aht.runs.metrics import read_curves
-from aht.runs.teammates import gather, is_generator
+from aht.runs.teammates import gather, is_generator, maker
 from aht.teammates.catalogue import HeldOut
 from aht_envs import UserError
 from aht_envs.settings import override
@@ -36,14 +35,15 @@ def plan(
     """Resolve and check everything about training. Gives the teammates that the run will have;
     if a first stage is to generate them, they are a stand-in made of its untrained output."""
     source, generator_settings = split_choice(teammates)
-    after = ALGORITHMS.resolve(source) if is_generator(source) else None
-    config = RunConfig.choose(algo, task, after=after, **options)
+    config = RunConfig.choose(
+        algo, task, second_stage=is_generator(source), after=maker(source), **options
+    )
     name, population = config.algorithm.name, None
     if config.algorithm.needs_teammates and source is None:
         raise UserError(f"{name} needs `teammates`: a method, a run folder or scripted names.")
     if source is not None and not config.algorithm.needs_teammates:
         raise UserError(f"{name} takes no `teammates`: it makes its own.")
-    if after:
+    if is_generator(source):
         generator, _ = plan(teammates, task, None, steps=None, **options)
         config, population = replace(config, generator=generator), _untrained_output(generator)
     elif generator_settings:

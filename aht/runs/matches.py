@@ -65,7 +65,8 @@ def score(
         limits = {name: checked("a bound", value, float, Rule()) for name, value in limits.items()}
         normalise(np.zeros((1, len(strangers), 1)), strangers.names, limits)  # Before any play.
     met = meet(chosen.game, egos, strangers, evaluation.seats(chosen.game), backend)
-    return summarise(met.returns, strangers.names, limits)
+    label = {"reads_teammate_actions": True} if egos[0].agent.reads_teammate_actions else {}
+    return summarise(met.returns, strangers.names, limits) | label
 
 
 def _egos(source: Any, task: Task) -> list[Policy]:
@@ -77,6 +78,13 @@ def _egos(source: Any, task: Task) -> list[Policy]:
     if not file.exists():
         raise UserError(f"The run in {fspath(source)} makes teammates, not an ego to evaluate.")
     return [agent.policy(0) for agent in load_populations(file, task).values()]
+
+
+def _agent_of(source: Any) -> Any:
+    """A run's ego, if it has one, instead of the teammates that it also made."""
+    is_run = isinstance(source, str | PathLike) and RunFolder(source).result_file.exists()
+    file = RunFolder(source).arrays("agent") if is_run else None
+    return file if file and file.exists() else source
 
 
 def _trained_with(egos: Any) -> Iterator[str]:
@@ -110,7 +118,7 @@ def render(
     sources = as_list(agents)
     if len(sources) not in (1, seats):
         raise UserError(f"{chosen.name} has {seats} seats, but {len(sources)} agents were given.")
-    players = [Population.of(*gather(source, chosen).policy(0)) for source in sources]
+    players = [Population.of(*gather(_agent_of(source), chosen).policy(0)) for source in sources]
     sides = tuple(Side(player.cast(np.float32), seats // len(players)) for player in players)
     played = play_episodes([Stream(game, sides, 1, seat=0)], backend, seed=seed, filmed=slice(1))
     film, length = played.films[0], int(played.lengths[0, 0])

@@ -92,5 +92,21 @@ def read_curves(path: Path, config: RunConfig, points: int) -> Curves:
 
 def final_returns(path: Path, config: RunConfig) -> list[float | None]:
     """Each seed's return over the last twentieth of training, if an episode ended there."""
+    if len(config.phases) > 1:
+        return _end_of_last_phase(path, config)
     last = read_curves(path, config, points=20).returns[:, -1].tolist()
     return [None if math.isnan(mean) else mean for mean in last]
+
+
+def _end_of_last_phase(path: Path, config: RunConfig) -> list[float | None]:
+    """Other phases train other agents, so only the last with episodes counts: its last quarter."""
+    last = max(
+        ((r["update"], r["phase"]) for r in read_rows(path) if r["episodes"]), default=(0, 0)
+    )
+    first = last[0] - config.phases[int(last[1])].updates // 4
+    returns, episodes = np.zeros((2, config.seeds))
+    for row in read_rows(path):
+        if row["episodes"] and row["phase"] == last[1] and row["update"] >= first:
+            returns[int(row["seed"]) - config.seed] += row["return"] * row["episodes"]
+            episodes[int(row["seed"]) - config.seed] += row["episodes"]
+    return [float(r / n) if n else None for r, n in zip(returns, episodes, strict=True)]

@@ -66,6 +66,7 @@ def parity(
         if ALGORITHMS[split_choice(algo)[0]] is PPOBestResponse:
             teammates = teammates.take([0])
     job = _job(algo, task, teammates, preset="smoke", seed=seed, steps=10**8)
+    job = replace(job, phases=job.algorithm.phases(job.game, 10**15))
     lengths = (job.shortened(updates) for updates in range(2, LOCK_STEP_UPDATES + 1))
     job = next(short for short in lengths if short.total_updates >= LOCK_STEP_UPDATES)
     checks = [*_random_bits(seed), *_game_steps(job), *_one_step(job), *_lock_step(job)]

@@ -25,6 +25,15 @@ def is_generator(source: Any) -> bool:
     return isinstance(source, str) and source in ALGORITHMS
 
 
+def maker(source: Any) -> str | None:
+    """The method that `source` names, or that made the run folder at `source`."""
+    if is_generator(source):
+        return ALGORITHMS.resolve(source)
+    if isinstance(source, str | PathLike) and RunFolder(source).config_file.is_file():
+        return RunFolder(source).read_config().algorithm.name
+    return None
+
+
 def as_list(sources: Any) -> list[Any]:
     """One source or several. A `Policy` is a tuple too, but counts as one."""
     return list(sources) if type(sources) in (list, tuple) else [sources]

@@ -4,6 +4,8 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
 
+import numpy as np
+
 from aht.core.algorithm import Metrics
 from aht.core.backend import Program
 from aht.runs.job import Job, Progress
@@ -28,8 +30,11 @@ class Trainer:
             end = min(goal, self._ends[self._phase])
             metrics = self._program.run(end - self.updates)
             self.updates = end
+            if len(self._ends) > 1:
+                metrics.diagnostics["phase"] = np.full_like(metrics.tally.steps, self._phase)
             if end == self._ends[self._phase] and len(self._ends) > 1:
                 progress = self.job.after_phase(self.state(), self._phase)
+                self.job.game.release()
                 self._phase = min(self._phase + 1, len(self._ends) - 1)
                 self._program.load(progress, self.job.constants(self._phase))
             yield metrics

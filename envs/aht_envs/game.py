@@ -95,6 +95,9 @@ class Game(ABC, Generic[State]):
         """Called when prepared first states come into play. Only a host game needs to know."""
         return state
 
+    def release(self) -> None:
+        """Called when episodes under way may have been dropped. Only a host game needs to know."""
+
     def start_from(self, arrays: Mapping[str, np.ndarray]) -> State:
         """First states given as named NumPy arrays [E, ...]."""
         raise UserError(f"{type(self).__name__} cannot start from a given state.")

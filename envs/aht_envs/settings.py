@@ -11,6 +11,8 @@ from aht_envs.errors import UserError
 from aht_envs.names import resolve
 
 T = TypeVar("T")
+LARGEST = 1e38
+"""Still finite in float32."""
 
 
 class Rule(NamedTuple):
@@ -47,16 +49,16 @@ def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
     return merged
 
 
-def override(owner: T, changes: Mapping[str, Any], label: str) -> T:
+def override(owner: T, changes: Mapping[str, Any], label: str, group: str = "") -> T:
     """A copy of `owner` with checked changes. `label` names the owner in messages."""
     declared, types = rules(owner), typing.get_type_hints(type(owner))
     fields = {}
     for key, value in changes.items():
         name = resolve(f"{label} setting", key, declared)
         if not dataclasses.is_dataclass(types[name]):
-            fields[name] = checked(name, value, types[name], declared[name])
+            fields[name] = checked(group + name, value, types[name], declared[name])
         elif isinstance(value, Mapping):
-            fields[name] = override(getattr(owner, name), value, f"{label}.{name}")
+            fields[name] = override(getattr(owner, name), value, f"{label}.{name}", f"{name}.")
         else:
             raise UserError(f"{name} is a group of {label} settings, such as {name}.lr.")
     return dataclasses.replace(owner, **fields)  # type: ignore[type-var]
@@ -81,6 +83,12 @@ def checked(name: str, value: Any, kind: Any, rule: Rule) -> Any:
     return _number(name, value, kind, rule)
 
 
+def at_most(limit: int, what: str, size: int) -> None:
+    """Refuse a size that several settings make together."""
+    if size > limit:
+        raise UserError(f"{what} must be at most {limit:,}, not {size:,}.")
+
+
 def _number(name: str, value: Any, kind: type, rule: Rule) -> Any:
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if not is_number or not math.isfinite(value) or (kind is int and value != int(value)):
@@ -88,6 +96,6 @@ def _number(name: str, value: Any, kind: type, rule: Rule) -> Any:
         raise UserError(f"{name} must be {wanted}, not {value!r}.")
     if value < rule.low:
         raise UserError(f"{name} must be at least {rule.low:,}, not {kind(value):,}.")
-    if value > rule.high:
-        raise UserError(f"{name} must be at most {rule.high:,}, not {kind(value):,}.")
+    if value > (high := min(rule.high, LARGEST)):
+        raise UserError(f"{name} must be at most {high:,}, not {kind(value):,}.")
     return kind(value)

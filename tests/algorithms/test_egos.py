@@ -11,7 +11,7 @@ from aht.algorithms import LIAM, MeLIBA, PPOEgo
 from aht.algorithms.meliba import gaussian_kl
 from aht.core.trees import tree_index, tree_map
 from aht.learning.priority import Standings
-from aht.learning.samples import encode
+from aht.learning.samples import replay
 from support import LEVERS, assert_same, call, make_job, play, train
 
 ALWAYS = ["always_0", "always_1", "always_2"]
@@ -64,7 +64,7 @@ def test_a_best_response_answers_its_teammate_instead_of_playing_the_best_lever(
 def test_liam_predicts_its_teammate_once_it_can_and_only_by_its_own_loss():
     def accuracy_by_round(job, state):
         network, params, samples = whole_episodes(job, state)
-        log_policy = network.decode(params, encode(network, params, samples).belief)[1]
+        log_policy = network.decode(params, replay(network, params, samples)[2].belief)[1]
         return (log_policy.argmax(-1) == samples.extra.action).float().mean(dim=(0, 2))
 
     def encoder(job, state):
@@ -92,7 +92,7 @@ def surprise(job, state):
     """MeLIBA's −log p as [k − t, episode, t]."""
     network, params, samples = whole_episodes(job, state)
     normal = torch.randn((48, 8, 16), generator=torch.Generator().manual_seed(0))
-    features, anchors = encode(network, params, samples), torch.arange(8).expand(48, 8)
+    features, anchors = replay(network, params, samples)[2], torch.arange(8).expand(48, 8)
     return job.algorithm.surprise(network, params, features, samples, anchors, normal)
 
 
@@ -110,7 +110,7 @@ def test_meliba_decodes_up_to_the_end_of_the_episode_or_rollout(meliba):
     job = meliba[0]
     network, params, samples = whole_episodes(job, job.init())
     samples.inputs.start[:, 5] = True
-    features, anchors = encode(network, params, samples), torch.arange(8).expand(48, 8)
+    features, anchors = replay(network, params, samples)[2], torch.arange(8).expand(48, 8)
     found = job.algorithm.surprise(
         network, params, features, samples, anchors, torch.zeros(48, 8, 16)
     )
@@ -125,7 +125,9 @@ def test_what_happens_at_a_step_reaches_the_belief_only_at_the_next(meliba, fiel
     changed = getattr(told, field).clone()
     changed[:, 4] = (changed[:, 4] + 1) % 2
     other = samples._replace(inputs=told._replace(**{field: changed}))
-    gaps = (encode(network, params, samples).belief - encode(network, params, other).belief).abs()
+    gaps = (
+        replay(network, params, samples)[2].belief - replay(network, params, other)[2].belief
+    ).abs()
     assert not gaps[:, :4].any()
     assert gaps[:, 4].max() > 1e-3
 

@@ -16,7 +16,6 @@ from aht.runs import loop
 from aht.runs.config import RunConfig
 from aht.runs.lifecycle import plan
 from aht_envs.arrays import pick
-from aht_envs.settings import rules
 from aht_envs.toys import Cue
 from support import LBF, METHODS, SHIPPED_TASKS, assert_same_run, make_job, train
 
@@ -33,13 +32,13 @@ def tiny(name, task="cue", updates=4, **settings):
     if name in ("rotate", "minimax"):
         choice["ego"] = {"num_steps": 5, "hidden_size": 8}
     config = RunConfig.choose(choice, task, preset="smoke")
-    while any(
-        p.updates < updates
-        for p in replace(config, steps=choice.get("steps", 0)).phases
-        if p.method != "measure"
-    ):
-        choice["steps"] = int(choice.get("steps", 10) * 1.2)
-    return choice
+    steps = 10
+    while True:
+        with suppress(aht.UserError):
+            phases = replace(config, steps=steps).phases
+            if all(phase.updates >= updates for phase in phases if phase.method != "measure"):
+                return choice | {"steps": steps}
+        steps = int(steps * 1.2)
 
 
 def tiny_job(name, game, **settings):
@@ -54,6 +53,7 @@ def tiny_job(name, game, **settings):
         ("ippo", {"share_parameters": False}),
         ("rotate", {"regret": "per_trajectory"}),
         ("trajedi", {"ego_envs": 0}),
+        ("cole", {"solver": "returns"}),
     ],
     ids=str,
 )
@@ -83,7 +83,7 @@ def test_replay_reproduces_every_rollout_before_its_first_gradient_step(name, mo
                 network, samples = objective.network, objective.samples
                 own = samples.member == (member or 0)
                 for found, memory in ((gaps, samples.memory), (without_memory, samples.memory * 0)):
-                    log_policy, value = replay(
+                    log_policy, value, _ = replay(
                         network, network.unflatten(weights), samples._replace(memory=memory)
                     )
                     log_gap = abs(pick(log_policy, samples.action) - samples.log_probability)
@@ -138,8 +138,7 @@ def test_a_phased_method_compiles_two_programs_however_many_members_it_has(name,
     monkeypatch.setattr(
         reference, "compile", lambda *a, **k: compiled.append(1) or compile(*a, **k)
     )
-    size = "iterations" if "iterations" in rules(ALGORITHMS[name]) else "population_size"
-    job = tiny_job(name, "cue", **{size: 5}).shortened(1)
+    job = tiny_job(name, "cue", population_size=5).shortened(1)
     population = job.outputs(train(job, "torch")[0])["population"][0]
     assert len(compiled) == 2
     assert len(np.unique(population.params[0]["actor.0.kernel"], axis=0)) == 5
@@ -178,11 +177,49 @@ def test_any_generator_composes_with_any_ego_and_both_serve_as_teammates(generat
 
 
 def test_a_joint_method_is_its_own_ego(tmp_path):
-    run = aht.run("cue", ego=tiny("rotate"), backend="torch", episodes=2, out=tmp_path, **QUICK)
+    run = aht.run("cue", ego=tiny("rotate", lr=0.3), backend="torch", episodes=2, out=tmp_path, **QUICK)
     assert len(run.result["heldout"]["seeds"]) == 2
     assert np.shape(run.result["cross_play"]["returns"]) == (2, 2, 2)
     assert RunConfig.from_dict(run.config.to_dict()) == run.config
     assert {"return", "cross_play_return", "self_play_return"} <= set(run.metrics[0])
+    assert [row["phase"] for row in run.metrics[:: 2 * 4]][:2] == [0, 1]
+    last = [row for row in run.metrics if row["seed"] == 0 and row["episodes"]][-1]
+    assert last["phase"] == 3
+    assert None not in run.result["final_return"]
+    shown = [aht.render("cue", agents=a, backend="torch") for a in (run.path, run.agents[0])]
+    assert shown[0] == shown[1] != aht.render("cue", agents=run.populations[0], backend="torch")
+
+
+def test_an_ego_uses_priorities_with_a_finished_mep_run_and_meliba_is_labelled(tmp_path):
+    options = {"backend": "torch", **QUICK}
+    mep = aht.train(tiny("mep", updates=1), "cue", out=tmp_path / "mep", **options)
+    ego = aht.train(
+        tiny("meliba", updates=1), "cue", teammates=mep, out=tmp_path / "ego", **options
+    )
+    assert ego.config.algorithm.priority == 1
+    assert aht.score(ego, "cue", episodes=2, backend="torch")["reads_teammate_actions"]
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "message"),
+    [
+        ("brdiv", {"population_size": 100, "hidden_size": 4096}, "population_size × the"),
+        ("meliba", dict.fromkeys(("num_steps", "anchors", "horizon"), 4096), "anchors × horizon"),
+        ("mep", {"population_size": 100, "network": "gru", "num_envs": 64}, "population_size²"),
+        ("rotate", {"ego_share": 1}, "between 0 and 1"),
+        ("rotate", {"ego": {"LR": -1}}, "ego.lr must be at least 0"),
+        ("rotate", {"ego": "liam"}, "ego is a group"),
+        ("paired", {"ego": {"num_minibatches": 3}}, "ego.num_minibatches=3"),
+        ("cole", {"payoff_episodes": 1000}, "payoffs take 96,000"),
+        ("comedi", {"steps": 2000}, "3 phases share the budget"),
+        ("lbrdiv", {"multiplier_lr": 1e39}, "at most 1e"),
+        ("ppo_ego", {"network": "s5", "s5_size": 3}, "must be even"),
+    ],
+)
+def test_settings_that_cannot_work_are_refused_by_name(name, settings, message):
+    teammates = "random" if name in EGOS else None
+    with pytest.raises(aht.UserError, match=message):
+        plan({"name": name, **settings}, "cue", teammates, steps=None, preset="smoke")
 
 
 def lacks_symmetry(name, task):

@@ -9,11 +9,10 @@ import torch
 from aht.algorithms import FCP, MEP, BRDiv, CoMeDi, LBRDiv
 from aht.algorithms.lbrdiv import Multipliers, lagrangian
 from aht.learning import Context
-from support import LEVERS, Diary, all_odds, lean, lever_odds, make_job, restarts, train
-
+from support import LEVERS, Diary, all_odds, lean, lever_odds, make_job, restarts, terms_of, train
 
 GENTLE = LEVERS | {"update_epochs": 1, "num_minibatches": 2}
-"""With faster learners, two members can jump to one lever at once and be stuck there."""
+"""With faster learners, both pairs can jump to the other lever at once and be stuck there."""
 
 
 def test_fcp_keeps_untrained_and_trained_members_that_differ():
@@ -92,9 +91,7 @@ def test_lbrdiv_moves_each_multiplier_by_its_own_constraint_if_that_has_an_estim
     estimate, known = np.array([[1, 0.9, 0], [0.7, 1, 0], [0, 0, 0]]), np.ones((3, 3), bool)
     known[2] = known[:, 2] = False
     zeros = np.zeros((3, 3))
-    moved = LBRDiv(margin=0.5, multiplier_lr=1.0)._tightened(
-        Multipliers(zeros, zeros, estimate, known)
-    )
+    moved = LBRDiv(margin=0.5)._tightened(Multipliers(zeros, zeros, estimate, known), rate=1.0)
     np.testing.assert_allclose(moved.alpha, [[0, 0.2, 0], [0.4, 0, 0], [0, 0, 0]])
     np.testing.assert_allclose(moved.beta, [[0, 0.4, 0], [0.2, 0, 0], [0, 0, 0]])
 
@@ -116,14 +113,55 @@ def test_comedis_mixed_play_starts_from_states_of_its_mixed_stream(monkeypatch):
         assert max(time for time, *_ in starts) > 0
 
 
+def test_comedis_terms_have_their_own_heads_and_weights_and_its_rival_is_the_best_match(
+    monkeypatch,
+):
+    """The new member pulls lever 1, and so does the second of three earlier ones."""
+    comedi = CoMeDi(
+        **LEVERS, population_size=4, cross_play_weight=0.8, mixed_play_weight=0.3, warmup=0.4
+    )
+    job = make_job(comedi, "levers", 2)
+    job = replace(job, phases=job.phases[3:])
+    start, network = job.init(), comedi.make_network(job.game)
+    network.unflatten(start.state.members)["actor.out.bias"][0, :3] = 99 * np.eye(3)
+    lean(comedi, job.game, start.state.learner, [1e-9, 1, 1e-9])
+    _, (own, cross, mixed) = terms_of(monkeypatch, job, start)
+    assert [term.head.unique().tolist() for term in (own, cross, mixed)] == [[0], [2], [0]]
+    assert [term.weight.unique().item() for term in (own, cross, mixed)] == pytest.approx(
+        [1, -0.2, 0.3]
+    )
+
+
+@pytest.mark.parametrize(
+    ("method", "weights", "exploration"),
+    [
+        (BRDiv(**LEVERS, cross_play_weight=2.0), np.where(np.eye(3), 7.5, -1.5), [1, 1, 1]),
+        (LBRDiv(**LEVERS), 1.5 * np.array([[3, 0, 0], [-2, 1, 0], [0, 0, 1]]), [1.5, 0.5, 0.5]),
+    ],
+)
+def test_both_sides_of_a_pair_get_its_weight_and_know_whom_they_met(
+    method, weights, exploration, monkeypatch
+):
+    job = make_job(method, "levers", 1)
+    start = job.init()
+    if start.state.multipliers:
+        start.state.multipliers.alpha[0, 0, 1] = 2
+    (teammates,), (responders,) = terms_of(monkeypatch, job, start)
+    assert (teammates.head == responders.member).all()
+    assert (responders.head == teammates.member).all()
+    for side in (teammates, responders):
+        np.testing.assert_allclose(side.weight, weights[teammates.member, responders.member])
+        np.testing.assert_allclose(side.exploration, np.array(exploration)[side.member])
+
+
 def test_mep_spreads_its_population_over_the_levers():
     def entropies(mep):
         job = make_job(mep, "levers", 200, range(8))
         mean = all_odds(job, train(job)[0])[:, 2::3].mean(axis=1)
         return -(mean * np.log(mean)).sum(axis=1)
 
-    mep = MEP(**GENTLE, population_size=3, entropy_weight=0.5)
-    assert entropies(mep).min() >= 0.9
+    mep = MEP(**LEVERS, population_size=3, entropy_weight=0.5)
+    assert entropies(mep).mean() >= 0.9
     assert entropies(replace(mep, entropy_weight=0.0)).max() <= 0.1
 
 

@@ -10,6 +10,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+import aht_envs
 from aht.algorithms import COLE, E3T, PAIRED, ROTATE, Minimax, TrajeDi, cole_solver
 from aht.algorithms.trajedi import diversity, smooth
 from aht.core.trees import tree_index, tree_map
@@ -133,6 +134,28 @@ def test_cole_measures_its_members_and_meets_them_by_priority_whatever_its_capac
     np.testing.assert_allclose(evened / 4096, 1 / 3, atol=0.03)
 
 
+@pytest.mark.parametrize("warm_start", [False, True])
+def test_a_generation_of_cole_is_fresh_or_goes_on_from_the_last(warm_start):
+    job = make_job(COLE(**SMALL, population_size=3, lr=0.0, warm_start=warm_start), "levers", 1)
+    members = train(job, "torch")[0].state.members[0]
+    assert len(np.unique(members, axis=0)) == (1 if warm_start else 3)
+
+
+def test_coles_self_play_weight_scales_the_whole_self_play_loss():
+    def gradient(weight):
+        cole = COLE(
+            **SMALL, self_play_weight=weight, update_epochs=1, num_minibatches=1, max_grad_norm=1e9
+        )
+        job = make_job(cole, "cue", 1)
+        return train(replace(job, phases=job.phases[:1]), "torch")[0].state.learner.first_moment
+
+    none, once, thrice = map(gradient, (0.0, 1.0, 3.0))
+    np.testing.assert_allclose(thrice - none, 3 * (once - none), atol=1e-6)
+    self_play_head = COLE(**SMALL).make_network(aht_envs.make("cue")).unflatten
+    assert self_play_head(none)["critic.out.bias"][0, 0] == 0
+    assert self_play_head(once)["critic.out.bias"][0, 0] != 0
+
+
 def against_heads(method, updates=150):
     """The teammate's odds [seed, action] beside an ego that is frozen on heads."""
     job = make_job(method, "sabotage", updates, range(8))
@@ -151,12 +174,12 @@ FROZEN = PPO(num_envs=4, num_steps=1, hidden_size=4, lr=0.0)
     ["released", *(pytest.param(r, marks=pytest.mark.slow) for r in ("paper", "per_trajectory"))],
 )
 def test_rotates_teammate_plays_what_only_its_responder_can_answer(regret):
-    odds = against_heads(ROTATE(**LEVERS, iterations=1, ego=FROZEN, regret=regret), 300)
+    odds = against_heads(ROTATE(**LEVERS, population_size=1, ego=FROZEN, regret=regret), 300)
     assert odds[:, TAILS].min() >= 0.9
 
 
 def test_minimax_sabotages_and_without_its_sign_it_cooperates(monkeypatch):
-    minimax = Minimax(**LEVERS, iterations=1, ego=FROZEN)
+    minimax = Minimax(**LEVERS, population_size=1, ego=FROZEN)
     assert against_heads(minimax)[:, SABOTAGE].min() >= 0.9
     monkeypatch.setattr(Samples, "weighted", lambda samples, weight: samples)
     assert against_heads(minimax)[:, HEADS].min() >= 0.9
@@ -180,7 +203,9 @@ def test_paired_trains_all_three_in_its_first_update():
     ("method", "met"), [(ROTATE, [{0}, {0, 1}, {0, 1, 2}]), (Minimax, [{0}, {1}, {2}])]
 )
 def test_each_iteration_adds_one_teammate_and_each_side_learns_only_in_its_turn(method, met):
-    job = make_job(method(**SMALL, iterations=3, ego=PPO(**SMALL | {"num_envs": 32})), "cue", 2)
+    job = make_job(
+        method(**SMALL, population_size=3, ego=PPO(**SMALL | {"num_envs": 32})), "cue", 2
+    )
     trainer = Trainer(job, "torch", job.init())
     for iteration in range(3):
         first = tree_index(trainer.state().state, 0)
@@ -203,14 +228,14 @@ def test_each_iteration_adds_one_teammate_and_each_side_learns_only_in_its_turn(
 
 
 def test_the_ego_trains_with_its_own_settings():
-    job = make_job(Minimax(**SMALL, iterations=1, lr=0.0, ego=PPO(**SMALL, lr=0.1)), "cue", 1)
+    job = make_job(Minimax(**SMALL, population_size=1, lr=0.0, ego=PPO(**SMALL, lr=0.1)), "cue", 1)
     before, after = job.init().state, train(job, "torch")[0].state
     assert abs(before.ego.weights - after.ego.weights).max() > 0.05
     assert_same(before.learners["teammate"].weights, after.kept["teammate"][:, 0])
 
 
 def test_rotates_responder_takes_over_from_states_of_that_updates_cross_play(monkeypatch):
-    job = make_job(ROTATE(**SMALL, iterations=1, ego=FROZEN), Diary(), 3)
+    job = make_job(ROTATE(**SMALL, population_size=1, ego=FROZEN), Diary(), 3)
     for starts, visited in restarts(monkeypatch, job, "takeover", "cross_play"):
         assert starts <= visited
         assert max(time for time, *_ in starts) > 0
@@ -219,7 +244,7 @@ def test_rotates_responder_takes_over_from_states_of_that_updates_cross_play(mon
 @pytest.mark.parametrize("regret", ["released", "paper", "per_trajectory"])
 def test_rotates_signals_follow_their_formulas_and_train_no_critic(regret):
     rotate = ROTATE(
-        **SMALL, iterations=1, ego=FROZEN, regret=regret, vf_coef=0.0, self_play_weight=3.0
+        **SMALL, population_size=1, ego=FROZEN, regret=regret, vf_coef=0.0, self_play_weight=3.0
     )
     job = make_job(rotate, "sabotage", 1)
     start = job.init()

@@ -162,7 +162,7 @@ def test_replay_reproduces_what_was_stored(backend, network):
         }
         found = {}
         for name, variant in variants.items():
-            log_policy, value = replay(network, params, variant)
+            log_policy, value, _ = replay(network, params, variant)
             log_gap = abs(pick(log_policy, samples.action) - samples.log_probability).max()
             found[name] = xp.maximum(log_gap, abs(value - samples.value).max())
         return found

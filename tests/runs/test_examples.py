@@ -32,6 +32,14 @@ def test_own_game(tmp_path):
     assert json.loads((run / "result.json").read_text())["heldout"]["episodes"] == 4
 
 
+def test_own_method_learns_and_gets_parity_for_free(tmp_path):
+    example = EXAMPLES / "own_method.py"
+    assert len(example.read_text().splitlines()) < 60
+    assert figures(example, tmp_path)[0] > 0.45
+    words = ["parity", "--plugin", example, "algo=past_play", "task=cue", "algo.num_steps=8"]
+    assert python("-m", "aht", *words, folder=tmp_path).stdout.endswith("JAX and PyTorch agree.\n")
+
+
 def test_an_installed_package_registers_itself(tmp_path):
     (tmp_path / "my_games.py").write_text((EXAMPLES / "own_game.py").read_text())
     metadata = tmp_path / "my_games-1.dist-info"

@@ -1,6 +1,7 @@
 """PettingZoo envs as games, and Python code as agents."""
 
 import functools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,9 +11,10 @@ from pettingzoo import ParallelEnv
 
 import aht
 import aht_envs
-from aht.algorithms import FCP, IPPO, PPOEgo
+from aht.algorithms import COLE, FCP, IPPO, ROTATE, CoMeDi, Minimax, OtherPlay, PPOEgo
 from aht.hosted import agent as hosted
 from aht.hosted.game import host_game
+from aht.learning import PPO
 from aht.runs.files import read_arrays
 from aht.runs.folder import RunFolder
 from aht.teammates import catalogue
@@ -174,3 +176,21 @@ def test_python_code_is_called_once_per_step():
 def test_a_fault_in_code_reaches_the_user_as_itself(code, error, cause, backend):
     with pytest.raises(error, match=cause):
         aht.score(code, "levers", episodes=2, backend=backend)
+
+
+@pytest.mark.parametrize("method", [COLE, Minimax])
+def test_a_phased_method_reuses_its_envs(method):
+    def envs_made(members):
+        made, small = [], {"num_envs": 4, "num_steps": 2, "hidden_size": 4}
+        own = {"payoff_episodes": 1} if method is COLE else {"ego": PPO(**small)}
+        game = replace(host_game(lambda: made.append(1) or Relay()), max_steps=4)
+        train(make_job(method(**small, **own, population_size=members), game, 1), "torch")
+        return len(made)
+
+    assert envs_made(4) == envs_made(2)
+
+
+@pytest.mark.parametrize("method", [CoMeDi, ROTATE, OtherPlay])
+def test_what_a_pettingzoo_env_cannot_do_is_refused(method):
+    with pytest.raises(aht.UserError, match=r"cannot do|has none"):
+        method().check(host_game(Relay), None)

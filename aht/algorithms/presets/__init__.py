@@ -20,20 +20,24 @@ _STEPS = {"tuned": 1_000_000, "smoke": 50_000}
 """The budgets of a method that ships no presets."""
 
 
-def preset_values(method: Any, task: str, preset: str, after: str | None) -> dict[str, Any]:
+def preset_values(
+    method: Any, task: str, preset: str, *, second_stage: bool, after: str | None
+) -> dict[str, Any]:
     """The settings and `steps` that a preset gives a method.
 
-    An ego that comes `after` a generator takes `<preset>_second_stage`, if there is one, and then
-    the entries of `after` for `any` generator and for that one.
+    The second stage of a run takes `<preset>_second_stage` instead, if there is one, and then the
+    `second_stage` entry. The entry of `after` for the method that made the teammates comes last.
     """
     presets = _read(method.name)
-    by_task = (after and presets.get(f"{preset}_second_stage")) or presets.get(preset, {})
+    by_task = (second_stage and presets.get(f"{preset}_second_stage")) or presets.get(preset, {})
     if preset == "paper" and task not in by_task:
         raise UserError(f"The JaxAHT paper gives no settings for {method.name} on {task}.")
     entry = _for_task(by_task, task)
     lent = _for_task(_read(entry["borrows"])[preset], task) if "borrows" in entry else {}
     steps = round(lent["steps"] * entry.pop("times", 1)) if lent else _STEPS.get(preset)
-    layers = [presets.get("after", {}).get(key, {}) for key in ("any", after) if after]
+    layers = [presets.get("second_stage", {})] * second_stage + [
+        presets.get("after", {}).get(after, {})
+    ]
     return reduce(overlay, [_borrowed(entry, method, task, preset), *layers], {"steps": steps})
 
 

@@ -1,5 +1,10 @@
 tuned:
-  default: {borrows: ippo, times: 8, num_envs: 144}
+  default: {borrows: ippo, times: 5, num_envs: 144}
+  lbf_7x7_nolevels: &foraging {times: 17.5, ent_coef: 0.02, cross_play_weight: 1.5,
+    warmup: 0.35}
+  lbf_7x7_levels: *foraging
+  lbf_12x12: *foraging
+  lbf_12x12_nolevels: *foraging
 
 smoke:
   default: {steps: 5_120, num_envs: 8, num_steps: 32, num_minibatches: 2, population_size: 2}

@@ -1,5 +1,9 @@
 tuned:
-  default: {borrows: ippo, times: 8, population_size: 5, num_envs: 32}
+  default: {borrows: ippo, times: 6, population_size: 5, num_envs: 32, payoff_episodes: 10}
+  lbf_7x7_nolevels: &foraging {times: 10}
+  lbf_7x7_levels: *foraging
+  lbf_12x12: *foraging
+  lbf_12x12_nolevels: *foraging
 
 smoke:
   default: {steps: 10_240, num_envs: 8, num_steps: 32, num_minibatches: 2, population_size: 3,

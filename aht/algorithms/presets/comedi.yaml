@@ -1,5 +1,10 @@
 tuned:
-  default: {borrows: ippo, times: 12, num_envs: 32}
+  default: {borrows: ippo, times: 10, num_envs: 32}
+  lbf_7x7_nolevels: &foraging {times: 22.5, ent_coef: 0.02, cross_play_weight: 1.5,
+    warmup: 0.25}
+  lbf_7x7_levels: *foraging
+  lbf_12x12: *foraging
+  lbf_12x12_nolevels: *foraging
 
 smoke:
   default: {steps: 15_360, num_envs: 8, num_steps: 32, num_minibatches: 2, population_size: 3,

@@ -1,5 +1,13 @@
 tuned:
-  default: {borrows: ippo, times: 8, num_envs: 144}
+  default: {borrows: ippo, times: 5, num_envs: 144, margin: 2, multiplier_lr: 2.0e-3, warmup: 0.2}
+  lbf_7x7_nolevels: &foraging {times: 17.5, ent_coef: 0.02, margin: 0.15, multiplier_lr: 0.01,
+    warmup: 0.3}
+  lbf_7x7_levels: *foraging
+  lbf_12x12: *foraging
+  lbf_12x12_nolevels: *foraging
+  levers: &small {margin: 0.3, multiplier_lr: 0.1}
+  sabotage: *small
+  recall: *small
 
 smoke:
   default: {steps: 5_120, num_envs: 8, num_steps: 32, num_minibatches: 2, population_size: 2}

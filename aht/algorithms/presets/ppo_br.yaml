@@ -4,8 +4,7 @@ tuned:
 smoke:
   default: {steps: 5_120, num_envs: 8, num_steps: 32, num_minibatches: 2}
 
-after:
-  any: {member: -1}
+second_stage: {member: -1}
 
 # From JaxAHT's configuration files.
 paper:

@@ -1,5 +1,10 @@
 tuned:
-  default: {borrows: ippo, times: 6, ego: {borrows: ppo_ego}}
+  default: {borrows: ippo, times: 5, ego: {borrows: ppo_ego}}
+  lbf_7x7_nolevels: &foraging {times: 12.5, gamma: 0.88, ent_coef: 3.0e-3, diversity_weight: 1.8,
+    warmup: 0.15}
+  lbf_7x7_levels: *foraging
+  lbf_12x12: *foraging
+  lbf_12x12_nolevels: *foraging
 
 smoke:
   default: {steps: 7_680, num_envs: 8, num_steps: 32, num_minibatches: 2, population_size: 2,
