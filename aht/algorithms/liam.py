@@ -53,7 +53,7 @@ class LIAMNetwork(ModellingNetwork):
         return memory, Features(seen, z)
 
     def decode(self, params: Params, z: Array) -> tuple[Array, Array]:
-        """Each teammate's compact observation, and the log-probabilities of its action."""
+        """Each teammate's varying entries, and the log-probabilities of its action."""
 
         def decoder(name: str) -> Array:
             x = self.hidden(

@@ -95,7 +95,7 @@ class ModellingEgo(PPOEgo):
         network, start = self.make_network(stream.game), rollout.tracks[0].inputs.start
         # A scripted teammate may have a view of its own, so its track will not do.
         told = stream.inputs(rollout.visited, start.reshape(-1), network.view)[1]
-        seen = tree_reshape(network.compact(told).observation, 1, (*start.shape, -1))
+        seen = tree_reshape(told.observation, 1, (*start.shape, -1))
         return samples._replace(extra=swap_axes(Teammates(seen, rollout.after.actions[..., 1:])))
 
     def descend(

@@ -36,7 +36,7 @@ class Stream:
     starts: Table | None = None
     """Tables [K, ...] to restart from, with their seats and step counters, instead of resetting."""
     relabel: bool = False
-    """Whether the last side plays each episode through a random symmetry of the game."""
+    """Whether the last side, a network, plays each episode through a random symmetry."""
 
     @classmethod
     def self_play(cls, game: Game[Any], team: Population, envs: int, **options: Any) -> "Stream":

@@ -7,6 +7,7 @@ import numpy as np
 
 from aht.core.agent import Agent, Decision, Inputs, sample
 from aht.core.backend import Params
+from aht.core.networks import Network
 from aht.core.networks.layout import within
 from aht.core.population import Bank, Policy, Population
 from aht_envs.arrays import Array, constant, namespace
@@ -14,12 +15,13 @@ from aht_envs.arrays import Array, constant, namespace
 
 @dataclass(frozen=True)
 class Mixture(Agent):
-    """Both agents see every step, and so keep their memories."""
+    """Both get a network's view of every step, and so keep their memories."""
 
     usual: Agent
     other: Agent
 
     is_network = True
+    view = staticmethod(Network.view)
 
     @property
     def noise_size(self) -> int:

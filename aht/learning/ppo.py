@@ -104,7 +104,7 @@ class Learning:
         network, track = bank.agent, rollout.tracks[side]
         assert isinstance(network, Network)
         xp, shape = namespace(track.action), track.action.shape
-        inputs, after = network.compact(track.inputs), tree_reshape(rollout.after, 2, (-1,))
+        inputs, after = track.inputs, tree_reshape(rollout.after, 2, (-1,))
         never = xp.zeros_like(after.seat, dtype=xp.bool)
         next_inputs = stream.inputs(after, never, network.view)[side]
         member, head = stream.by_side(after.members)[side], xp.zeros_like(track.action) + head

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from aht.core.agent import Inputs
 from aht_envs import Spec
 from aht_envs.arrays import Array, namespace, pick, reorder
@@ -16,7 +18,12 @@ class Relabelling(NamedTuple):
 
     @classmethod
     def of(cls, symmetry: Symmetry, labels: Array, spec: Spec) -> "Relabelling":
-        entries = symmetry.true_entries(labels, spec.observation_size)
+        """For a network, which reads only the entries that vary."""
+        place = np.zeros(spec.observation_size, int)
+        place[spec.varying] = np.arange(len(spec.varying))
+        changing = np.isin(symmetry.entries[0], spec.varying)
+        compact = symmetry._replace(entries=place[symmetry.entries[:, changing]])
+        entries = compact.true_entries(labels, len(spec.varying))
         return cls(entries, symmetry.true_actions(labels, spec.num_actions))
 
     def inputs(self, true: Inputs) -> Inputs:

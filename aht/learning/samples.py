@@ -92,7 +92,6 @@ def score(
 
     Gives their next memories, and the log-probability [n, T, B] that each gives to each action.
     """
-    inputs = network.compact(inputs)
 
     def watch(_: None, member: tuple[Params, Any]) -> tuple[None, tuple[Any, Array]]:
         memory, features = network.encode(*member, inputs)

@@ -86,7 +86,9 @@ def _everywhere(function: Callable[..., Any], backends: Sequence[str]) -> Callab
 
 def _check_game(game: Game[Any], backends: Sequence[str]) -> None:
     spec, random = game.spec, np.random.default_rng(0)
-    look = _everywhere(lambda state: (game.observe(state), game.legal(state)), backends)
+    look = _everywhere(
+        lambda s: (game.observe(s), game.legal(s), game.observe_varying(s)), backends
+    )
     step = _everywhere(game.step, backends)
     noise = random.random((ENVS, spec.reset_noise), np.float32)
     noise[0], noise[1] = 0, 1 - 2**-24
@@ -95,9 +97,10 @@ def _check_game(game: Game[Any], backends: Sequence[str]) -> None:
     views = (np.empty((*seats, len(low)), low.dtype), np.empty((*seats, spec.num_actions), bool))
     outcomes = (np.empty(seats, np.float32),) * 2 + (ended,) * 2
     for _ in range(spec.max_steps):
-        seen, legal = look(state)
+        seen, legal, varying = look(state)
         _require_same(views, (seen, legal), "observations and masks fit the spec", values=False)
         _require(((low <= seen) & (seen <= high))[~ended].all(), "observations stay within bounds")
+        _require_same(seen[..., spec.varying], varying, "observe_varying agrees with observe")
         _require(legal[~ended].any(axis=-1).all(), "every seat has a legal action")
         actions = np.argmax(legal * (1 + random.random(legal.shape)), axis=-1).astype(np.int32)
         after, outcome = step(state, actions, random.random((ENVS, spec.step_noise), np.float32))

@@ -37,6 +37,12 @@ class Spec(NamedTuple):
     def observation_size(self) -> int:
         return len(self.observation_low)
 
+    @property
+    def varying(self) -> np.ndarray:
+        """The entries of an observation that can change, or the last if none can."""
+        changing = np.flatnonzero(self.observation_low != self.observation_high)
+        return changing if len(changing) else np.array([self.observation_size - 1])
+
 
 class Outcome(NamedTuple):
     """What a step gives, for E envs and N seats."""
@@ -78,6 +84,11 @@ class Game(ABC, Generic[State]):
     @abstractmethod
     def observe(self, state: State) -> Array:
         """Each seat's observation, [E, N, D]."""
+
+    def observe_varying(self, state: State) -> Array:
+        """Only the entries `spec.varying`, which is all that networks read."""
+        seen, varying = self.observe(state), self.spec.varying
+        return seen if len(varying) == seen.shape[-1] else seen[..., constant(varying, seen)]
 
     def legal(self, state: State) -> Array:
         """Each seat's allowed actions, [E, N, A] bool, never empty. By default, all of them."""

@@ -177,7 +177,9 @@ def test_any_generator_composes_with_any_ego_and_both_serve_as_teammates(generat
 
 
 def test_a_joint_method_is_its_own_ego(tmp_path):
-    run = aht.run("cue", ego=tiny("rotate", lr=0.3), backend="torch", episodes=2, out=tmp_path, **QUICK)
+    run = aht.run(
+        "cue", ego=tiny("rotate", lr=0.3), backend="torch", episodes=2, out=tmp_path, **QUICK
+    )
     assert len(run.result["heldout"]["seeds"]) == 2
     assert np.shape(run.result["cross_play"]["returns"]) == (2, 2, 2)
     assert RunConfig.from_dict(run.config.to_dict()) == run.config

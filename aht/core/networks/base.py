@@ -4,6 +4,7 @@ import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -57,17 +58,20 @@ class Network(Agent):
     @classmethod
     def for_game(cls, game: Game[Any], **fields: Any) -> Self:
         spec, low = game.spec, game.spec.observation_low
-        fixed = np.flatnonzero(low == spec.observation_high)[: spec.observation_size - 1]
+        fixed = np.delete(np.arange(spec.observation_size), spec.varying)
         constants = tuple(zip(fixed.tolist(), low[fixed].tolist(), strict=True))
         return cls(spec.observation_size, spec.num_actions, fixed_inputs=constants, **fields)
 
+    @staticmethod
+    def view(game: Game[Any], state: Any) -> Array:
+        return game.observe_varying(state)
+
     def fits(self, game: Game[Any]) -> bool:
-        made = self.for_game(game)
-        sizes_match = (self.observation_size, self.num_actions) == (
-            made.observation_size,
-            made.num_actions,
+        made, shape = (
+            self.for_game(game),
+            attrgetter("observation_size", "num_actions", "fixed_inputs"),
         )
-        return sizes_match and set(self.fixed_inputs) <= set(made.fixed_inputs)
+        return shape(self) == shape(made)
 
     def log_policy(self, params: Params, features: Any, legal: Array) -> Array:
         logits = self.head(params, "actor", features)
@@ -86,13 +90,6 @@ class Network(Agent):
         if self.greedy:
             policy = xp.astype(one_hot(argmax(policy), self.num_actions), policy.dtype)
         return Decision(sample(policy, noise), policy, memory)
-
-    def compact(self, inputs: Inputs) -> Inputs:
-        """Drop the fixed entries of the observation, if that has not been done."""
-        seen = inputs.observation
-        if seen.shape[-1] == len(self.varying):
-            return inputs
-        return inputs._replace(observation=seen[..., constant(self.varying, seen)])
 
     def initial_params(self, random: np.random.Generator) -> Params:
         return {name: weight.initial(random) for name, weight in self.layout.items()}
@@ -134,7 +131,7 @@ class Network(Agent):
         return backend_of(x).dense(x, kernel, bias)
 
     def folded(self, kernel: Array, bias: Array, x: Array) -> tuple[Array, Array]:
-        """A layer's kernel and bias for an input that may begin with a compact observation.
+        """A layer's kernel and bias for an input that may begin with `observation`.
 
         x W = x_varying W_varying + constants W: the same function and gradients, for less work.
         """
@@ -146,8 +143,10 @@ class Network(Agent):
         return kernel[rest], bias + constant(values, x, x.dtype) @ kernel
 
     def observation(self, params: Params, inputs: Inputs) -> Array:
-        """The compact observation, at the precision of the weights."""
-        seen = self.compact(inputs).observation
+        """The varying entries, at the precision of the weights. `inputs` may have all."""
+        seen = inputs.observation
+        if seen.shape[-1] != len(self.varying):
+            seen = seen[..., constant(self.varying, seen)]
         return namespace(seen).astype(seen, params["actor.out.bias"].dtype)
 
     @cached_property

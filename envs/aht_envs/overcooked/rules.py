@@ -234,18 +234,27 @@ class Overcooked(Game[OvercookedState]):
         return after, Outcome(reward, base, xp.zeros_like(truncated), truncated)
 
     def observe(self, state: OvercookedState) -> Array:
+        return self._observe(state, np.arange(self.spec.observation_size))
+
+    def observe_varying(self, state: OvercookedState) -> Array:
+        return self._observe(state, self.spec.varying)
+
+    def _observe(self, state: OvercookedState, entry: np.ndarray) -> Array:
         # All of this runs along the flat observation, where XLA vectorises it. A gather or a
         # reshape from cells to channels is several times slower, so a product spreads the tiles.
         xp, tiles = namespace(state.time), state.tiles
-        entry = np.arange(self.spec.observation_size)
         changing = tiles[:, constant(self.kitchen.changing, tiles)]
-        spread = xp.astype(changing, xp.float32) @ constant(self._spreader, tiles, xp.float32)
+        spread = xp.astype(changing, xp.float32) @ constant(
+            self._spreader[:, entry], tiles, xp.float32
+        )
         owner = constant(entry // CHANNELS, tiles, xp.uint8)
         cell = xp.astype(state.cell, xp.uint8)[..., None]
         pose = xp.astype(NUM_TILES + state.facing * len(ITEMS) + state.held, xp.int8)[..., None]
         look = xp.where(owner == cell, pose, xp.astype(spread, xp.int8)[:, None])
         look = xp.where(owner == xp.flip(cell, axis=1), xp.flip(pose, axis=1) + _POSES, look)
-        seen = _Signal(*(constant(row, tiles, xp.int8) for row in self._signals)).read(look)
+        seen = _Signal(*(constant(row, tiles, xp.int8) for row in self._signals[:, entry])).read(
+            look
+        )
         urgent = xp.astype(self.max_steps - state.time < URGENT_STEPS, xp.int8)[:, None, None]
         clock = constant(entry % CHANNELS == URGENCY_CHANNEL, tiles, xp.int8)
         return xp.astype(seen + urgent * clock, xp.uint8)
