@@ -20,7 +20,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports --no-cache
 
 bench: .venv/.dev
-	$(BIN)/pytest benchmarks --benchmark-columns=median,min,max
+	$(BIN)/pytest benchmarks --quiet --benchmark-columns=median,min,max
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

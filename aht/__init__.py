@@ -6,7 +6,7 @@ from aht.core.backend import Backend
 from aht.core.population import Policy, Population
 from aht.runs.api import configure, gym_env, gym_vector_env, load, resume, run, train
 from aht.runs.api import evaluate as eval
-from aht.runs.bench import bench
+from aht.runs.benchmark import bench
 from aht.runs.contract import check
 from aht.runs.extend import load_installed_plugins, register_task, register_teammate
 from aht.runs.listing import listing as list

@@ -137,9 +137,8 @@ class COLE(PPO, Algorithm[COLEState]):
 
     def measure(self, context: Context, state: COLEState) -> tuple[COLEState, Metrics]:
         """Add one member's row and column to the payoff matrix."""
-        one, everyone = (
-            self.players(context.game, w) for w in (state.members[context.round], state.members)
-        )
+        everyone = self.players(context.game, state.members)
+        one = self.players(context.game, state.members[context.round[None]])
         row, tally = returns_with_each(
             context, one, everyone, context.round + 1, 2 * self.payoff_episodes
         )

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import aht
 from aht.cli import output, overrides
 from aht.core.backend import BACKENDS
+from aht.runs.benchmark.results import Benchmark
 from aht.runs.extend import load_plugin
 from aht.runs.folder import RunFolder
 from aht.runs.parity import Parity
@@ -34,12 +35,12 @@ COMMANDS = {
     "check": Command(aht.check, print, "--plugin my_game.py task=my_game"),
     "parity": Command(aht.parity, output.show_parity, "algo=ippo task=lbf_7x7_nolevels"),
     "list": Command(aht.list, output.show_listing, "ippo", "name"),
-    "bench": Command(aht.bench, output.show_timings, "workload=ippo_lbf7 'seeds=[1,8]'"),
+    "bench": Command(aht.bench, output.show_benchmark, "workload=ippo_lbf7 'seeds=[1,8]'"),
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Exit status: 0 on success, 1 if the backends disagree or a file fails, 2 for a mistake."""
+    """Exit status: 0 on success, 1 if a comparison or a file fails, 2 for a mistake."""
     argv = list(sys.argv[1:] if argv is None else argv) or ["--help"]
     try:
         if not argv[0].startswith("-"):
@@ -65,20 +66,22 @@ def _execute(name: str, words: list[str]) -> int:
             words[0] = f"{command.positional}={words[0]}"
     arguments = overrides.arguments(command.function, words)
     if "jax" in _backends(name, arguments):
-        aht.configure(cache=name != "bench")
+        aht.configure()
     result = command.function(**arguments)
     command.show(result)
-    return 1 if isinstance(result, Parity) and not result.passed else 0
+    return 1 if isinstance(result, Parity | Benchmark) and not result.passed else 0
 
 
 def _backends(name: str, arguments: dict[str, Any]) -> list[str]:
     """The backends that a command will use, so that no other is imported."""
     if name == "parity":
         return list(BACKENDS)
+    if name == "bench":  # It times in other processes.
+        return []
     chosen = arguments.get("backend")
     if chosen is None and "path" in arguments:
         chosen = RunFolder(arguments["path"]).read_config().backend
-    return [canonical(backend) for backend in (chosen if isinstance(chosen, list) else [chosen])]
+    return [canonical(chosen)]
 
 
 def _parser() -> argparse.ArgumentParser:

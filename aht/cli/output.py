@@ -8,18 +8,24 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from aht.evaluation.scores import TITLES
-from aht.runs.bench import Timing
+from aht.runs.benchmark.measure import Timing
+from aht.runs.benchmark.results import Benchmark
 from aht.runs.listing import Listing
 from aht.runs.parity import Parity
 from aht.runs.run import Run
 
 
-def _table(headers: Sequence[str], rows: Iterable[Sequence[str]], numbers: bool = True) -> None:
+def _table(
+    headers: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    numbers: bool = True,
+    width: int | None = None,
+) -> None:
     rest = (Column(header, justify="right" if numbers else "left") for header in headers[1:])
     table = Table(Column(headers[0], no_wrap=True), *rest, box=box.SIMPLE_HEAD)
     for row in rows:
         table.add_row(*row)
-    Console(markup=False, highlight=False).print(table)
+    Console(markup=False, highlight=False, width=width).print(table)
 
 
 def _by_seed(returns: Iterable[float | None]) -> str:
@@ -74,17 +80,37 @@ def show_listing(listing: Listing) -> None:
             _table((title.capitalize(), ""), entries.items(), numbers=False)
 
 
-def show_timings(timings: Sequence[Timing]) -> None:
-    reference = {t[:2]: t.steps_per_second for t in timings if t.backend == "torch"}
-    rows = [
-        (
-            t.workload,
-            str(t.seeds),
-            t.backend,
-            f"{t.compile_seconds:.1f} s",
-            f"{t.steps_per_second:,.0f}",
-            f"{t.steps_per_second / reference[t[:2]]:.1f}×" if t[:2] in reference else "",
-        )
-        for t in timings
-    ]
-    _table(("Workload", "Seeds", "Backend", "Compile", "Steps/s", "vs torch"), rows)
+def show_benchmark(benchmark: Benchmark) -> None:
+    rows = [_cells(benchmark, timing) for timing in benchmark.timings]
+    used = [column for column in rows[0] if any(row[column] for row in rows)]
+    _table(used, ([row[column] for column in used] for row in rows), width=140)
+    for basis in dict.fromkeys(timing.estimated_from for timing in benchmark.timings):
+        if basis:
+            print(f"{_mark(basis)} Estimated from {basis}.")
+    machines = {timing.backend: timing.machine for timing in benchmark.timings}
+    for backend, machine in machines.items():
+        print(f"{backend} {machine[backend]} on {machine['devices']}, {machine['platform']}")
+    if not benchmark.passed:
+        print(f"SLOWER than the baseline by more than {benchmark.tolerance:.0%}.")
+
+
+def _mark(basis: str) -> str:
+    return "" if not basis else "**" if "seed" in basis else "*"
+
+
+def _cells(benchmark: Benchmark, timing: Timing) -> dict[str, str]:
+    mark, ratios = _mark(timing.estimated_from), benchmark.ratios(timing)._asdict()
+    return {
+        "Workload": timing.workload,
+        "Seeds": str(timing.seeds),
+        "Backend": timing.backend,
+        "Compile": f"{timing.compile_seconds:.1f} s",
+        "Train": f"{timing.train_seconds:,.1f} s{mark}",
+        "Evaluate": f"{timing.evaluate_seconds:,.1f} s{mark * (mark == '**')}"
+        if timing.evaluate_seconds
+        else "",
+        "Peak MB": f"{timing.peak_mb:,}",
+        "Steps/s": f"{timing.steps_per_second:,.0f}",
+        **{f"vs {name}": f"{ratio:.2f}×" if ratio else "" for name, ratio in ratios.items()},
+        "": "SLOWER" * benchmark.regressed(timing),
+    }

@@ -17,7 +17,7 @@ from aht_envs.settings import rules
 
 GROUPS = ("task", "algo", "ego", "teammates")
 """Keys that take a name, and settings beneath it: `algo=ippo algo.lr=1e-3`."""
-PATHS = ("out", "path", "teammates.name", "ego.name", "agents", "task.layout")
+PATHS = ("out", "path", "teammates.name", "ego.name", "agents", "task.layout", "peer", "baseline")
 PYTHON_ONLY = ("loggers", "settings")
 REQUIRED = inspect.Parameter.empty
 

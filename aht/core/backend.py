@@ -1,6 +1,6 @@
 """What a backend provides, and how one is found."""
 
-import importlib
+import importlib.util
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -59,6 +59,9 @@ class Backend(Protocol):
 
     def configure(self, *, cache: bool) -> None:
         """Set the process-wide options that make this backend fastest."""
+
+    def describe(self) -> dict[str, Any]:
+        """The `devices` in use and, on an accelerator, their `device_peak_mb` so far."""
 
     def asarray(self, array: np.ndarray) -> Array:
         """A copy on this backend's default device."""
@@ -150,16 +153,18 @@ class Backend(Protocol):
 @cache
 def load_backend(name: str) -> Backend:
     """Import a backend. Nothing else imports JAX or PyTorch, so a run pays for only one."""
+    return importlib.import_module(f"aht.backends.{require_backend(name)}")
+
+
+def require_backend(name: str) -> str:
+    """A backend's proper name, if its library is installed."""
     name = resolve("backend", name, BACKENDS)
-    try:
-        return importlib.import_module(f"aht.backends.{name}")
-    except ModuleNotFoundError as error:
-        if error.name != "torch":
-            raise
+    if name == "torch" and importlib.util.find_spec(name) is None:
         raise UserError(
             "The torch backend needs PyTorch, which is not installed. "
             'Run `pip install ".[torch]"` in your clone of aht.'
-        ) from None
+        )
+    return name
 
 
 def backend_of(array: Array) -> Backend:

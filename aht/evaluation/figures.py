@@ -25,7 +25,7 @@ class Curves(NamedTuple):
 
 def learning_curves(stages: Mapping[str, Curves]) -> str:
     """One panel per stage: a thin line for each seed and a thick one for their mean."""
-    figure = _figure(4.6 * len(stages), 3)
+    figure = new_figure(4.6 * len(stages), 3)
     for axes, (name, (steps, returns)) in zip(
         figure.subplots(1, len(stages), sharey=True, squeeze=False)[0], stages.items(), strict=True
     ):
@@ -38,9 +38,7 @@ def learning_curves(stages: Mapping[str, Curves]) -> str:
         axes.xaxis.set_major_formatter(lambda steps, _: f"{steps / 1e6:g}M")
         axes.spines[["top", "right"]].set_visible(False)
         axes.label_outer()
-    picture = io.BytesIO()
-    figure.savefig(picture, format="svg", metadata={"Date": None})
-    return data_uri("image/svg+xml", picture.getvalue())
+    return data_uri("image/svg+xml", svg(figure))
 
 
 def animation(game: Game[Any], states: Any) -> bytes:
@@ -53,10 +51,16 @@ def animation(game: Game[Any], states: Any) -> bytes:
     return picture.getvalue()
 
 
-def _figure(width: float, height: float) -> "Figure":
+def new_figure(width: float, height: float) -> "Figure":
     from matplotlib.figure import Figure  # Half a second that plain training need not wait.
 
     return Figure(figsize=(width, height), layout="constrained")
+
+
+def svg(figure: "Figure") -> bytes:
+    picture = io.BytesIO()
+    figure.savefig(picture, format="svg", metadata={"Date": None})
+    return picture.getvalue()
 
 
 def data_uri(media_type: str, content: bytes) -> str:

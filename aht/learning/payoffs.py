@@ -6,7 +6,7 @@ import numpy as np
 
 from aht.core.algorithm import Context, Tally
 from aht.core.backend import backend_of
-from aht.core.population import Population
+from aht.core.population import Bank, Population
 from aht.core.trees import first_leaf, tree_index, tree_map
 from aht.learning.collector import Stream
 from aht.learning.records import Rollout
@@ -25,7 +25,9 @@ def returns_with_each(
     like = first_leaf(player.params)
 
     def meet(index: Array, so_far: tuple[Array, Tally]) -> tuple[Array, Tally]:
-        partner = Population.of(bank.agent, tree_index(bank.params, index))
+        partner = Population(
+            (Bank(bank.agent, tree_index(bank.params, index[None]), ("partner",)),)
+        )
         stream = replace(Stream.between(game, player, partner, episodes), seat=np.arange(2))
         carry = tree_map(backend_of(count).asarray, stream.init(context.dtype))
         noise = context.noise.named("payoffs").of_member(index)

@@ -17,6 +17,9 @@ from aht_envs import TASKS, Game, UserError
 from aht_envs.names import canonical, resolve
 from aht_envs.settings import Rule, checked
 
+PLUGINS: list[str] = []
+"""Those loaded so far, for a process that this one starts."""
+
 
 def register_task(name: str, game: Any) -> None:
     """Name a pure `Game`, or a function that makes a PettingZoo parallel env."""
@@ -53,6 +56,7 @@ def register_teammate(
 def load_plugin(source: str) -> None:
     """Import a .py file or a module for what it registers. Only the user ever names one."""
     path = Path(source)
+    PLUGINS.append(source)
     if path.suffix != ".py":
         try:
             importlib.import_module(source)

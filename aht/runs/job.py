@@ -46,6 +46,8 @@ class Job:
     teammates: Sequence[Population] = ()
     """One population per seed, alike but for their parameters."""
     dtype: str = "float32"
+    sweep: Sequence[Mapping[str, Any]] = ()
+    """For each entry of `seeds`, which may repeat, other values for settings that are floats."""
 
     @property
     def total_updates(self) -> int:
@@ -110,7 +112,9 @@ class Job:
             first_update=np.array(first, np.int32),
             total_updates=np.array(now.updates, np.int32),
             round=np.array(now.round, np.int32),
-            rates=_rates(self.algorithm, self.dtype),
+            rates=_rates(
+                _with_rates(self.algorithm, self.sweep[index] if self.sweep else {}), self.dtype
+            ),
             teammates=self.teammates[index].cast(self.dtype).params if self.teammates else (),
         )
 

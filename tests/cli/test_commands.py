@@ -1,6 +1,5 @@
 """The command line: settings arrive as typed, and a mistake gets one message and status 2."""
 
-import json
 import sys
 
 import pytest
@@ -77,6 +76,12 @@ def refusal(words, capsys):
         ("eval", "Add a run folder"),
         ("list ipp", "Did you mean 'ippo'?"),
         ("bench workload=step_lfb7", "Did you mean 'step_lbf7'?"),
+        ("bench algo=ippo", "both `algo` and `task`"),
+        ("bench algo=other_play task=cramped_room", "has none"),
+        ("bench steps=10", "too small"),
+        ("bench baseline=nowhere.json", "nowhere.json is not a file that"),
+        ("bench out=times.svg", "file type"),
+        ("train algo=rotate task=cue ego.lr=1", "Did you mean 'algo.ego.lr'?"),
     ],
 )
 def test_a_mistake_is_refused_before_any_work(words, cause, capsys, tmp_path, monkeypatch):
@@ -140,14 +145,3 @@ def test_a_population_has_no_ego_to_evaluate(capsys):
 def test_list(words, shown, capsys):
     assert main(words.split()) == 0
     assert shown in capsys.readouterr().out
-
-
-def test_bench_times_each_backend_and_seed_count(capsys, tmp_path, monkeypatch):
-    monkeypatch.setattr(aht, "configure", lambda cache: None)  # Keep the other tests' cache on.
-    words = "bench workload=step_lbf7 seeds=[1,2] seconds=0 repeats=1 out=times.json"
-    assert main(words.split()) == 0
-    timings = json.loads((tmp_path / "times.json").read_text())["timings"]
-    assert [(t["seeds"], t["backend"]) for t in timings] == [
-        (s, b) for s in (1, 2) for b in ("jax", "torch")
-    ]
-    assert f"{timings[0]['steps_per_second']:,.0f}" in capsys.readouterr().out

@@ -14,7 +14,7 @@ from aht.backends.jax.control import (
 from aht.backends.jax.host import on_host
 from aht.backends.jax.layers import activation, dense, gru, layer_norm, log_softmax, lstm
 from aht.backends.jax.optimiser import adam, gradient, sparse_gradient, stop_gradient
-from aht.backends.jax.program import ShardedProgram, configure
+from aht.backends.jax.program import ShardedProgram, configure, describe
 
 compile = ShardedProgram
 
@@ -26,6 +26,7 @@ __all__ = [
     "compile",
     "configure",
     "dense",
+    "describe",
     "gradient",
     "gru",
     "jit",

@@ -64,15 +64,18 @@ def map(function: Callable[[Any], Any], jobs: Any) -> Any:
         return tree_index(jax.lax.all_gather(results, helpers.AXIS, tiled=True), slice(count))
 
 
-def map_here(function: Callable[[Any], Any], jobs: Any) -> Any:
+def map_here(function: Callable[[Any], Any], jobs: Any, wave: int | None = None) -> Any:
+    """On this device. An accelerator takes `wave` jobs at a time, by default all."""
     if first_leaf(jobs).shape[0] == 1:
         return tree_index(function(tree_index(jobs, 0)), None)
-    # One job's matrices fit a core's cache; an accelerator wants them all at once.
-    return jax.lax.map(function, jobs) if on_cpu() else jax.vmap(function)(jobs)
+    if on_cpu():  # One job's matrices fit a core's cache.
+        return jax.lax.map(function, jobs)
+    return jax.lax.map(function, jobs, batch_size=wave) if wave else jax.vmap(function)(jobs)
 
 
 def random_words(key: tuple[jax.Array, jax.Array], counter: jax.Array, blocks: int) -> jax.Array:
     # The bare primitive, because jax.random's layout of bits depends on global settings.
+    # Stacking gives its operands one batch shape under `vmap`, which its CPU form needs.
     scalars = [jnp.full(blocks, word, jnp.uint32) for word in (*key, counter)]
-    words = threefry2x32_p.bind(*scalars, jnp.arange(blocks, dtype=jnp.uint32))
+    words = threefry2x32_p.bind(*jnp.stack([*scalars, jnp.arange(blocks, dtype=jnp.uint32)]))
     return jnp.concatenate(words).view(jnp.int32)

@@ -1,5 +1,6 @@
 """Compile a step for many seeds and spread them over the devices."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ SEEDS = "seeds"
 MAX_HELPERS = 2
 """CPU cores that may share one seed's minibatches. More have not been measured."""
 MIN_SHARED_BATCH = 768
+USABLE_MEMORY = 0.8
 MAX_QUEUED = 4
 """Steps queued ahead. XLA's CPU threads block on a full queue, which deadlocks helpers."""
 
@@ -38,10 +40,19 @@ def configure(*, cache: bool) -> None:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
 
 
+def describe() -> dict[str, Any]:
+    devices = jax.local_devices()
+    about: dict[str, Any] = {"devices": f"{len(devices)} × {devices[0].device_kind}"}
+    if memory := devices[0].memory_stats():
+        about["device_peak_mb"] = memory["peak_bytes_in_use"] // 2**20
+    return about
+
+
 class ShardedProgram:
     """Each device owns a share of the seeds, padded to fit, and never waits for the others.
 
-    Spare CPU cores become helpers: they repeat a seed's rollout and split its gradients.
+    Spare CPU cores become helpers: they repeat a seed's rollout and split its gradients. An
+    accelerator vectorises its seeds, in as few waves as its memory allows.
     """
 
     def __init__(
@@ -54,16 +65,28 @@ class ShardedProgram:
         self._padded = np.arange(self._seeds + -self._seeds % mesh.shape[SEEDS]) % self._seeds
         self._sharding = NamedSharding(mesh, by_seed)
 
-        def step_all(state: Any, constants: Any) -> Any:
-            return control.map_here(lambda one: step(*one), (state, constants))
+        self.load(state, constants)
+        own, room = len(self._padded) // mesh.shape[SEEDS], _room(mesh.devices.flat[0])
+        self._step, self.wave = self._compile(step, None), own
+        while (need := self._step.memory_analysis().temp_size_in_bytes) > room:
+            if self.wave == 1:
+                raise UserError(
+                    f"One seed needs {need // 2**20:,} MB, and the device has {room / 2**20:,.0f}."
+                )
+            self.wave = max(1, int(self.wave * room / need))
+            self._step = self._compile(step, self.wave)
 
+    def _compile(self, step: Step, wave: int | None) -> Any:
+        def step_all(state: Any, constants: Any) -> Any:
+            return control.map_here(lambda one: step(*one), (state, constants), wave)
+
+        mesh, by_seed = self._sharding.mesh, self._sharding.spec
         sharded = jax.shard_map(
             step_all, mesh=mesh, in_specs=by_seed, out_specs=by_seed, check_vma=False
         )
-        self.load(state, constants)
         with self._precision():
             lowered = jax.jit(sharded, donate_argnums=0).lower(self._state, self._constants)
-            self._step = lowered.compile(_cpu_options(mesh) if control.on_cpu() else None)
+            return lowered.compile(_cpu_options(mesh) if control.on_cpu() else None)
 
     def load(self, state: Any, constants: Any) -> None:
         with self._precision():
@@ -97,6 +120,12 @@ class ShardedProgram:
             yield
 
 
+def _room(device: Any) -> float:
+    """The bytes that one step's temporary arrays may take. A CPU states no limit."""
+    memory = device.memory_stats()
+    return USABLE_MEMORY * (memory["bytes_limit"] - memory["bytes_in_use"]) if memory else math.inf
+
+
 def _mesh(seeds: int, batch: int) -> Mesh:
     devices = jax.local_devices()
     owners = min(seeds, len(devices))
@@ -105,7 +134,7 @@ def _mesh(seeds: int, batch: int) -> Mesh:
     return Mesh(np.reshape(devices[: owners * team], (owners, team)), (SEEDS, helpers.AXIS))
 
 
-def _cpu_options(mesh: Mesh) -> dict[str, Any]:
+def _cpu_options(mesh: Any) -> dict[str, Any]:
     # Level 1 still vectorises; higher levels compile for longer and run no faster.
     options: dict[str, Any] = {
         "xla_cpu_prefer_vector_width": 512,

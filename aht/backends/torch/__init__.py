@@ -15,7 +15,7 @@ from aht.backends.torch.control import (
 )
 from aht.backends.torch.layers import activation, dense, gru, layer_norm, log_softmax, lstm
 from aht.backends.torch.optimiser import adam, gradient, sparse_gradient, stop_gradient
-from aht.backends.torch.program import EagerProgram, configure
+from aht.backends.torch.program import EagerProgram, configure, describe
 
 compile = EagerProgram
 
@@ -28,6 +28,7 @@ __all__ = [
     "compile",
     "configure",
     "dense",
+    "describe",
     "gradient",
     "gru",
     "jit",

@@ -12,8 +12,12 @@ from aht.core.noise import threefry
 from aht.core.trees import first_leaf, tree_concat, tree_index, tree_map, tree_stack
 
 
+def device() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
 def asarray(array: np.ndarray) -> torch.Tensor:
-    return torch.tensor(array, device="cuda" if torch.cuda.is_available() else "cpu")
+    return torch.tensor(array, device=device())
 
 
 def to_numpy(array: torch.Tensor) -> np.ndarray:

@@ -4,13 +4,20 @@ from typing import Any
 
 import torch
 
-from aht.backends.torch.control import asarray, to_numpy
+from aht.backends.torch.control import asarray, device, to_numpy
 from aht.core.backend import Step
 from aht.core.trees import first_leaf, tree_index, tree_map, tree_stack
 
 
 def configure(*, cache: bool) -> None:
     """PyTorch's defaults need no change."""
+
+
+def describe() -> dict[str, Any]:
+    if device() == "cpu":
+        return {"devices": f"{torch.get_num_threads()} × cpu"}
+    peak = torch.cuda.max_memory_allocated() // 2**20
+    return {"devices": f"1 × {torch.cuda.get_device_name()}", "device_peak_mb": peak}
 
 
 class EagerProgram:
