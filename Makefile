@@ -31,5 +31,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable ".[torch,dev]"
+	$(INSTALL) --editable ".[torch,web,dev]"
 	touch $@ .venv/.base

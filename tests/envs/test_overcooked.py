@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 from aht.core.trees import tree_index
-from aht_envs import UserError
-from aht_envs.overcooked import TASKS
+from aht_envs import UserError, make
+from aht_envs.overcooked import STUDY_OPTIONS, TASKS
 from aht_envs.overcooked.layouts import COUNTER, EMPTY_POT, LAYOUTS, ONION, PLATE, POT, SOUP
 from aht_envs.overcooked.rules import DOWN, INTERACT, LEFT, STAY, UP
 from aht_envs.settings import override, values
@@ -347,3 +347,19 @@ def test_text_and_pictures_tell_states_apart():
     assert len({game.text(state) for state in states}) == distinct
     assert len({game.draw(state).tobytes() for state in states}) == distinct
     assert len({game.draw(state).size for state in states}) == 1
+
+
+@pytest.mark.parametrize("task", STUDY_OPTIONS)
+def test_the_study_always_starts_on_its_own_cells(task):
+    game = make(task, **STUDY_OPTIONS[task])
+    state = game.reset(np.random.default_rng(0).random((9, game.spec.reset_noise), np.float32))
+    places = np.stack(divmod(state.cell, game.kitchen.width), axis=-1).reshape(9, 4)
+    assert (places == STUDY_OPTIONS[task]["start_cells"]).all()
+    assert not state.facing.any()
+    assert not state.held.any()
+
+
+@pytest.mark.parametrize("cells", [(1, 1, 1, 1), (0, 0, 1, 1), (1, 1), (1, 1, 0, 7)])
+def test_start_cells_must_be_two_floor_cells(cells):
+    with pytest.raises(UserError, match="two floor cells"):
+        make("cramped_room", random_cells=False, start_cells=cells)

@@ -141,6 +141,9 @@ class Overcooked(Game[OvercookedState]):
     layout: str
     max_steps: int = setting(400, "Steps after which an episode is cut off.", low=1, high=10_000)
     random_cells: bool = setting(True, "Start on random cells, not on the layout's 1 and 2.")
+    start_cells: tuple[int, ...] | None = setting(
+        None, "In place of 1 and 2: the row and column of seat 0, then of seat 1."
+    )
     random_objects: bool = setting(True, "Start with random pots and hands, not empty ones.")
     facing: str = setting("random", "Where chefs face at first.", choices=("random", *DIRECTIONS))
     shaping: bool = setting(True, "Add a chef's own shaping to its reward.")
@@ -155,7 +158,9 @@ class Overcooked(Game[OvercookedState]):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "layout", "/".join(self.kitchen.rows))
-        if not self.random_cells and not self.kitchen.marked_starts:
+        if self.start_cells is not None and self.random_cells:
+            raise UserError("start_cells needs random_cells=false.")
+        if not self.random_cells and not self._fixed_starts:
             raise UserError("random_cells=false needs the starts 1 and 2 in the layout.")
         for name in rules(self):
             if name.endswith("_reward") and len(weights := getattr(self, name)) > 2:
@@ -185,7 +190,7 @@ class Overcooked(Game[OvercookedState]):
 
     def reset(self, noise: Array) -> OvercookedState:
         xp, kitchen = namespace(noise), self.kitchen
-        marked = np.array([kitchen.marked_starts], np.int32)
+        marked = np.array([self._fixed_starts], np.int32)
         starts = kitchen.random_starts if self.random_cells else marked
         cell = lookup(starts, draw_below(len(starts), noise[:, 0]))
         facing = draw_below(len(DIRECTIONS), noise[:, 1:3])
@@ -283,6 +288,18 @@ class Overcooked(Game[OvercookedState]):
 
     def draw(self, state: OvercookedState) -> Image:
         return drawing.draw(self, state)
+
+    @property
+    def _fixed_starts(self) -> list[int]:
+        kitchen, given = self.kitchen, self.start_cells
+        if given is None:
+            return kitchen.marked_starts
+        cells = {divmod(cell, kitchen.width): cell for cell in kitchen.floor}
+        if given[:2] == given[2:] or not {given[:2], given[2:]} <= cells.keys():
+            raise UserError(
+                f"start_cells must be the rows and columns of two floor cells, not {list(given)}."
+            )
+        return [cells[given[0], given[1]], cells[given[2], given[3]]]
 
     @cached_property
     def _signals(self) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""People: their recorded play, agents that model them, and planners."""
