@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 from aht.core.trees import tree_index
-from aht_envs import UserError, make
+from aht_envs import UserError
 from aht_envs.overcooked import STUDY_OPTIONS, TASKS
 from aht_envs.overcooked.layouts import COUNTER, EMPTY_POT, LAYOUTS, ONION, PLATE, POT, SOUP
 from aht_envs.overcooked.rules import DOWN, INTERACT, LEFT, STAY, UP
