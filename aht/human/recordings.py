@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aht.core.trees import tree_concat, tree_index, tree_map, tree_stack
+from aht.core.trees import named_leaves, tree_concat, tree_index, tree_map, tree_stack
 from aht_envs import Game, UserError
+from aht_envs.arrays import draw_allowed
 
 REWARD_TOLERANCE = 1e-5
 
@@ -102,6 +103,10 @@ class Recording:
 
     def replay(self) -> Replay:
         """Play the actions again, and refuse a record that the rules do not reproduce."""
+        return self._replay
+
+    @cached_property
+    def _replay(self) -> Replay:
         try:
             played = self.simulate()
         except IndexError:
@@ -130,6 +135,12 @@ class Recording:
         played = tree_index(tree_concat(steps), np.argsort(np.concatenate(rows)))
         return played._replace(last_states=tree_index(played.last_states, self.offsets[1:] - 1))
 
+    def check_against(self, replayed: Any, recorded: Any, what: str) -> None:
+        """Refuse the record unless two trees of arrays [S, ...] are equal."""
+        for _, unequal in named_leaves(tree_map(np.not_equal, replayed, recorded)):
+            wrong = unequal.reshape(len(unequal), -1).any(axis=1)
+            self.refuse(wrong, f"the rules give another {what} than the recorded one")
+
     def refuse(self, wrong: np.ndarray, cause: str) -> None:
         """Raise an error that names the first of the steps [S] that are `wrong`, if any is."""
         if wrong.any():
@@ -140,6 +151,24 @@ class Recording:
             )
 
 
+def random_play(task: str, game: Game[Any], episodes: int) -> Recording:
+    """Uniform legal actions, with every seat marked as a person's: a stand-in for checks."""
+    random, spec, steps = np.random.default_rng(0), game.spec, []
+    first = state = game.reset(random.random((episodes, spec.reset_noise), np.float32))
+    for _ in range(spec.max_steps):
+        legal, noise = game.legal(state), random.random((episodes, spec.step_noise), np.float32)
+        actions = draw_allowed(legal, random.random(legal.shape[:2]))
+        state, outcome = game.step(state, actions, noise)
+        steps.append((actions, outcome.base_reward, noise, outcome.terminated | outcome.truncated))
+    *played, ended = tree_stack(steps, axis=1)
+    made = []
+    for number, last in enumerate(ended.argmax(axis=1)):
+        actions, rewards, noise = (array[number, : last + 1] for array in played)
+        people = (True,) * spec.num_seats
+        made.append(Episode(tree_index(first, number), actions, rewards, people, noise=noise))
+    return Recording(task, game, tuple(made))
+
+
 def example_state(game: Game[Any]) -> Any:
     """A state without a batch axis, for its shapes and dtypes."""
     return tree_index(game.reset(np.full((1, game.spec.reset_noise), 0.5, np.float32)), 0)
@@ -147,9 +176,7 @@ def example_state(game: Game[Any]) -> Any:
 
 def _fault(game: Game[Any], example: Any, episode: Episode) -> str | None:
     spec, actions = game.spec, episode.actions
-    if type(episode.first_state) is not type(example) or _form(episode.first_state) != _form(
-        example
-    ):
+    if _form(episode.first_state) != _form(example):
         return "its first state has other arrays than this game's"
     if not len(actions):
         return "it has no steps"
@@ -165,4 +192,4 @@ def _fault(game: Game[Any], example: Any, episode: Episode) -> str | None:
 
 
 def _form(state: Any) -> Any:
-    return tree_map(lambda leaf: (np.shape(leaf), np.asarray(leaf).dtype), state)
+    return [(name, np.shape(x), np.asarray(x).dtype) for name, x in named_leaves(state)]

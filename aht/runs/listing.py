@@ -4,7 +4,7 @@ from dataclasses import is_dataclass
 
 from aht.core.algorithm import ALGORITHMS
 from aht.runs.config import RunConfig
-from aht.teammates.catalogue import held_out_splits, scripted
+from aht.teammates.catalogue import held_out_splits, on_request, scripted
 from aht_envs import TASKS
 from aht_envs.names import resolve
 from aht_envs.settings import rules
@@ -27,6 +27,7 @@ def listing(
         return {
             "settings": _settings(TASKS[name]),
             "scripted teammates": {mate: splits.get(mate, "") for mate in scripted(TASKS[name])},
+            "clones and planners": dict.fromkeys(on_request(TASKS[name]), ""),
         }
     config = RunConfig.choose(name, task, preset=preset)
     budget = {f"steps={config.steps}": rules(config)["steps"].help}

@@ -1,5 +1,6 @@
 """The episode format: a recording as one safetensors file."""
 
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from aht.core.trees import named_leaves, tree_index, tree_map, tree_stack
 from aht.human.recordings import Episode, Recording, example_state
 from aht.runs.files import read_arrays, write_arrays
-from aht_envs import UserError, make
+from aht_envs import Game, UserError, make
 from aht_envs.settings import override, values
 
 
@@ -52,6 +53,35 @@ def load_recording(path: str | PathLike[str]) -> Recording:
         raise UserError(f"{path}: {error}") from None
     except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
         raise UserError(f"{path} is not in the episode format ({error!r}).") from None
+
+
+def gather_recordings(sources: Sequence[Any], task: str, game: Game[Any]) -> tuple[Recording, ...]:
+    """From recordings, episode files and folders, of which only the task's files count.
+
+    Starts, shaping and time limits may differ from the game's.
+    """
+    found: list[Recording] = []
+    for source in sources:
+        name, offered = "The recording", [source]
+        if not isinstance(source, Recording):
+            path = Path(source if isinstance(source, PathLike) else str(source)).expanduser()
+            files = sorted(path.glob("*.safetensors")) if path.is_dir() else [path]
+            name, offered = str(path), [load_recording(file) for file in files]
+        fitting = [r for r in offered if _variant(r.task, r.game) == _variant(task, game)]
+        if not fitting:
+            held = ", ".join(dict.fromkeys(_variant(r.task, r.game) for r in offered))
+            raise UserError(
+                f"{name} holds no episodes of {_variant(task, game)}"
+                + (f", only of {held}." if held else ": `aht data` writes such files.")
+            )
+        found += fitting
+    return tuple(found)
+
+
+def _variant(task: str, game: Game[Any]) -> str:
+    """The task with those of its options that change what a state is."""
+    options = [f" with {k}={v}" for k, v in values(game).items() if k in ("layout", "players")]
+    return "".join([task, *options])
 
 
 def _recording(arrays: dict[str, np.ndarray], notes: dict[str, Any]) -> Recording:

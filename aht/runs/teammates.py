@@ -15,7 +15,7 @@ from aht.hosted.agent import host_policy
 from aht.runs.agents import check_fit, load_populations
 from aht.runs.config import Task
 from aht.runs.folder import RunFolder
-from aht.teammates.catalogue import held_out, scripted, scripted_population
+from aht.teammates.catalogue import held_out, scripted, scripted_population, teammate_names
 from aht_envs import UserError
 from aht_envs.names import canonical, resolve
 
@@ -74,7 +74,7 @@ def _population(source: Any, task: Task) -> Population:
         source = Path(source)
     if is_generator(source):
         raise UserError(f"'{source}' is a method: train it first, and give its run folder here.")
-    names, path = [*scripted(task.game), "validation"], Path(str(source)).expanduser()
+    names, path = [*teammate_names(task.game), "validation"], Path(str(source)).expanduser()
     is_name = isinstance(source, str) and canonical(source) in map(canonical, names)
     if not is_name and path.exists():
         return _saved(path, task)

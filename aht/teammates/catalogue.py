@@ -1,11 +1,11 @@
 """Which scripted teammates a game has, and which of them are held out."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 from aht.core.population import Policy, Population
-from aht.teammates import hanabi, lbf, overcooked, simple, toys
+from aht.teammates import clones, hanabi, lbf, overcooked, simple, toys
 from aht_envs import Game, UserError
 from aht_envs.hanabi import Hanabi
 from aht_envs.lbf import Foraging
@@ -27,6 +27,9 @@ class Roster(Protocol):
 
 
 ROSTERS: dict[type, Roster] = {Foraging: lbf, Overcooked: overcooked, Hanabi: hanabi, Toy: toys}
+
+ON_REQUEST: dict[type, dict[str, Callable[[Any], Policy]]] = {}
+"""By kind of game, teammates that are made only when they are named. Making one may be refused."""
 
 
 class HeldOut(NamedTuple):
@@ -61,14 +64,27 @@ def scripted(game: Game[Any]) -> dict[str, Policy]:
     return team | {mate.name: mate.policy for mate in REGISTERED if _same_task(mate.game, game)}
 
 
+def on_request(game: Game[Any]) -> dict[str, Callable[[Any], Policy]]:
+    """The makers of the teammates that no held-out set takes by default: clones and planners."""
+    makers = clones.makers(game)
+    for kind, more in ON_REQUEST.items():
+        makers |= more if isinstance(game, kind) else {}
+    return makers
+
+
+def teammate_names(game: Game[Any]) -> list[str]:
+    return [*scripted(game), *on_request(game)]
+
+
 def _same_task(registered: Any, game: Any) -> bool:
     """Whether the two differ in their options at most."""
     return type(registered) is type(game) and replace(game, **values(registered)) == registered
 
 
 def scripted_population(game: Game[Any], names: Iterable[str]) -> Population:
-    team = scripted(game)
-    known = [resolve("teammate", name, team) for name in names]
+    team, makers = scripted(game), on_request(game)
+    known = [resolve("teammate", name, [*team, *makers]) for name in names]
+    team |= {name: makers[name](game) for name in known if name not in team}
     return Population.join([Population.of(*team[name], name) for name in known], "scripted")
 
 

@@ -1,0 +1,78 @@
+"""Models of people, and those that ship: for each task, a clone to train with and a proxy."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import safetensors
+
+from aht.core.agent import AGENTS
+from aht.core.population import Policy
+from aht.teammates.clones.base import Clone
+from aht.teammates.clones.lbf import ForagerClone
+from aht.teammates.clones.overcooked import CookClone
+from aht_envs import TASKS, Game, UserError
+from aht_envs.lbf import Foraging
+from aht_envs.overcooked import STUDY_OPTIONS, Overcooked
+
+WEIGHTS = Path(__file__).with_name("weights")
+SPLIT_OF = {"human_clone": "train", "human_proxy": "test"}
+"""The half of the recorded games that each model is fitted on."""
+CLONED_TASKS = (*STUDY_OPTIONS, *(task for task in TASKS if isinstance(TASKS[task], Foraging)))
+
+
+def clone_type(game: Game[Any]) -> type[Clone]:
+    """The kind with features for this game, or else the one that reads observations."""
+    if isinstance(game, Overcooked):
+        return CookClone
+    return ForagerClone if isinstance(game, Foraging) else Clone
+
+
+def makers(game: Game[Any]) -> dict[str, Callable[[Any], Policy]]:
+    """The shipped models that can play this game, by name."""
+    if _cloned_task(game) is None:
+        return {}
+    return {
+        name + suffix: partial(shipped, name=name, greedy=bool(suffix))
+        for suffix in ("", "_greedy")
+        for name in SPLIT_OF
+    }
+
+
+def shipped(game: Game[Any], name: str, *, greedy: bool = False) -> Policy:
+    """`human_clone` or `human_proxy`, in NumPy."""
+    if (task := _cloned_task(game)) is None:
+        raise UserError(f"No {name} ships for this game, only for {', '.join(CLONED_TASKS)}.")
+    agent, params = _read(weights_file(task, name), game.version)
+    return Policy(replace(agent, greedy=greedy), dict(params))
+
+
+def weights_file(task: str, name: str, folder: Path = WEIGHTS) -> Path:
+    return folder / f"{task}-{name}.safetensors"
+
+
+def _cloned_task(game: Game[Any]) -> str | None:
+    """The task with the same kitchen or board. Starts, shaping and time limits may differ."""
+    return next((task for task in CLONED_TASKS if _board(TASKS[task]) == _board(game)), None)
+
+
+def _board(game: Game[Any]) -> Any:
+    if isinstance(game, Foraging):
+        return game.side, game.num_foods, game.mixed_levels
+    return game.layout if isinstance(game, Overcooked) else None
+
+
+@cache
+def _read(path: Path, game_version: int) -> tuple[Any, dict[str, Any]]:
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            notes = json.loads(file.metadata()["aht"])
+            params = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (safetensors.SafetensorError, OSError) as error:
+        raise UserError(f"{path} is missing or damaged ({error}). Install aht again.") from None
+    if notes["game_version"] != game_version:
+        raise UserError(f"{path} was fitted under version {notes['game_version']} of the rules.")
+    return AGENTS[notes["kind"]](**notes["fields"]), params
