@@ -1,0 +1,104 @@
+"""`aht play`."""
+
+import importlib.util
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from threading import Thread
+from typing import Any, NamedTuple
+
+from aht.core.noise import MAX_SEED
+from aht.runs.config import Choice
+from aht_envs import UserError
+from aht_envs.settings import Rule, checked
+
+LIBRARIES = ("starlette", "uvicorn", "websockets")
+
+
+class Site(NamedTuple):
+    """A running server."""
+
+    url: str
+    link: str
+    """What participants are given."""
+    database: Path
+    thread: Thread
+
+
+def play(
+    task: Choice | None = None,
+    teammate: Any = None,
+    *,
+    study: str | Path | Mapping[str, Any] | None = None,
+    seat: int | None = None,
+    step_ms: int | None = None,
+    seed: int | None = None,
+    out: str | Path | None = None,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    url: str | None = None,
+    max_players: int = 100,
+) -> str:
+    """Serve a page on which people play with an agent, or take part in a study.
+
+    It runs until it is interrupted, and stores every game in the SQLite file `out`.
+    """
+    with serve(**locals()) as site, suppress(KeyboardInterrupt):
+        print(f"Open {site.link}\nGames are stored in {site.database}. Ctrl-C stops.", flush=True)
+        while site.thread.is_alive():
+            site.thread.join(0.5)  # On Windows, an endless wait cannot be interrupted.
+    return f"Stopped. For the episodes: aht export {shlex.quote(str(site.database))}"
+
+
+@contextmanager
+def serve(
+    task: Choice | None = None,
+    teammate: Any = None,
+    *,
+    study: str | Path | Mapping[str, Any] | None = None,
+    seat: int | None = None,
+    step_ms: int | None = None,
+    seed: int | None = None,
+    out: str | Path | None = None,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    url: str | None = None,
+    max_players: int = 100,
+) -> Iterator[Site]:
+    """`play` in the background, for as long as the `with` block lasts. Port 0 is any free one."""
+    if missing := [name for name in LIBRARIES if importlib.util.find_spec(name) is None]:
+        raise UserError(
+            f"Playing in the browser needs {missing[0]}, which is not installed. "
+            'Run `pip install ".[web]"` in your clone of aht.'
+        )
+    from aht.web import server
+    from aht.web.protocol import Protocol
+    from aht.web.store import open_to_play
+    from aht.web.study import Study, offers_of
+
+    given = {"task": task, "teammate": teammate, "seat": seat, "step_ms": step_ms}
+    given = {key: value for key, value in given.items() if value is not None}
+    if study is not None and given:
+        raise UserError(f"A study takes its settings from its protocol: drop `{next(iter(given))}`.")
+    if study is None and not {"task", "teammate"} <= given.keys():
+        raise UserError("Give `task` and `teammate`, or a protocol file as `study`.")
+    if not str(host).strip():
+        raise UserError("host is empty. Write 0.0.0.0 to listen on every interface.")
+    seed = checked("seed", seed, int | None, Rule(high=MAX_SEED))
+    port = checked("port", port, int, Rule(high=2**16 - 1))
+    max_players = checked("max_players", max_players, int, Rule(low=1, high=1000))
+    protocol = Protocol.free_play(**given) if study is None else Protocol.read(study)
+    public, offers = server.public_host(url), offers_of(protocol)
+    name = "play" if study is None else "study" if isinstance(study, Mapping) else Path(study).stem
+    database = Path(out or f"runs/{name}.sqlite").expanduser()
+
+    with server.listen(str(host), port) as listener, open_to_play(database) as store:
+        session = Study(protocol, offers, store, seed)
+        session.rehearse()
+        with server.running(session, listener, public, max_players) as thread:
+            local = server.address(listener)
+            link = url or local
+            if protocol.is_study:
+                link += f", or {link}?{protocol.id_parameter}=ID to fill in a participant's id"
+            yield Site(local, link, database, thread)
