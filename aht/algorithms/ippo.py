@@ -22,6 +22,8 @@ from aht.learning import (
     setting,
 )
 from aht.learning.checkpoints import Checkpoints
+from aht.learning.schedules import elapsed
+from aht.learning.shaping import Shaping
 from aht_envs import Game
 from aht_envs.arrays import namespace
 
@@ -35,7 +37,7 @@ class SelfPlayState(NamedTuple):
 
 @register_algorithm
 @dataclass(frozen=True)
-class IPPO(PPO, Algorithm[SelfPlayState]):
+class IPPO(Shaping, PPO, Algorithm[SelfPlayState]):
     """Self-play: every seat learns by PPO from its own observations."""
 
     name = "ippo"
@@ -55,7 +57,8 @@ class IPPO(PPO, Algorithm[SelfPlayState]):
     def stream(self, context: Context, learners: tuple[Learner, ...]) -> Stream:
         game, seats = context.game, context.game.spec.num_seats // len(learners)
         sides = tuple(Side(self.players(game, learner.weights), seats) for learner in learners)
-        return Stream(game, sides, self.num_envs, None if self.share_parameters else 0)
+        seat = None if self.share_parameters else 0
+        return Stream(game, sides, self.num_envs, seat, reward=self.reward(elapsed(context)))
 
     def update(self, context: Context, state: SelfPlayState) -> tuple[SelfPlayState, Metrics]:
         stream = self.stream(context, state.learners)

@@ -1,6 +1,6 @@
 """Other-Play (Hu et al., 2020): self-play that cannot lean on arbitrary labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from aht.algorithms.ippo import IPPO
@@ -27,6 +27,6 @@ class OtherPlay(IPPO):
         super().check(game, teammates)
 
     def stream(self, context: Context, learners: tuple[Learner, ...]) -> Stream:
-        game, seat = context.game, None if self.share_parameters else 0
+        game = context.game
         sides = tuple(Side(self.players(game, learners[side].weights)) for side in (0, -1))
-        return Stream(game, sides, self.num_envs, seat, relabel=True)
+        return replace(super().stream(context, learners), sides=sides, relabel=True)

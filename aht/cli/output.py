@@ -15,17 +15,17 @@ from aht.runs.parity import Parity
 from aht.runs.run import Run
 
 
-def _table(
+def table(
     headers: Sequence[str],
     rows: Iterable[Sequence[str]],
     numbers: bool = True,
     width: int | None = None,
 ) -> None:
     rest = (Column(header, justify="right" if numbers else "left") for header in headers[1:])
-    table = Table(Column(headers[0], no_wrap=True), *rest, box=box.SIMPLE_HEAD)
+    shown = Table(Column(headers[0], no_wrap=True), *rest, box=box.SIMPLE_HEAD)
     for row in rows:
-        table.add_row(*row)
-    Console(markup=False, highlight=False, width=width).print(table)
+        shown.add_row(*row)
+    Console(markup=False, highlight=False, width=width).print(shown)
 
 
 def _by_seed(returns: Iterable[float | None]) -> str:
@@ -58,7 +58,7 @@ def show_run(run: Run) -> None:
 def show_scores(scores: dict[str, Any], title: str | None = None) -> None:
     _label(scores)
     rows = [(name, f"{score:.3f}") for name, score in scores["teammates"].items()]
-    _table(("Teammate", "Score" if scores["bounds"] else "Return"), rows)
+    table(("Teammate", "Score" if scores["bounds"] else "Return"), rows)
     title = title or ("Score" if scores["bounds"] else TITLES["unnormalised"])
     low, high = scores["interval"]
     spread = f"95% interval {low:.3f} to {high:.3f} over {scores['interval_over']}"
@@ -70,20 +70,20 @@ def show_parity(parity: Parity) -> None:
         (c.level, f"{c.difference:.2g}", f"{c.tolerance:g}", "ok" if c.passed else "DIFFERS")
         for c in parity.checks
     ]
-    _table(("Level", "Difference", "Allowed", ""), rows)
+    table(("Level", "Difference", "Allowed", ""), rows)
     print("JAX and PyTorch agree." if parity.passed else "JAX and PyTorch DISAGREE.")
 
 
 def show_listing(listing: Listing) -> None:
     for title, entries in listing.items():
         if entries:
-            _table((title.capitalize(), ""), entries.items(), numbers=False)
+            table((title.capitalize(), ""), entries.items(), numbers=False)
 
 
 def show_benchmark(benchmark: Benchmark) -> None:
     rows = [_cells(benchmark, timing) for timing in benchmark.timings]
     used = [column for column in rows[0] if any(row[column] for row in rows)]
-    _table(used, ([row[column] for column in used] for row in rows), width=140)
+    table(used, ([row[column] for column in used] for row in rows), width=140)
     for basis in dict.fromkeys(timing.estimated_from for timing in benchmark.timings):
         if basis:
             print(f"{_mark(basis)} Estimated from {basis}.")

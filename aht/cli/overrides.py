@@ -17,7 +17,11 @@ from aht_envs.settings import rules
 
 GROUPS = ("task", "algo", "ego", "teammates")
 """Keys that take a name, and settings beneath it: `algo=ippo algo.lr=1e-3`."""
-PATHS = ("out", "path", "teammates.name", "ego.name", "agents", "task.layout", "peer", "baseline")
+PATHS = (
+    *("out", "path", "peer", "baseline", "data", "local", "study", "database", "url", "host"),
+    *("mirror", "clone", "proxy"),
+    *("teammates.name", "ego.name", "task.layout", "agents", "teammate", "agent_2p", "agent_3p"),
+)
 PYTHON_ONLY = ("loggers", "settings")
 REQUIRED = inspect.Parameter.empty
 

@@ -43,6 +43,8 @@ class Context(NamedTuple):
     round: Array
     dtype: str
     """The precision of the weights."""
+    data: Any = None
+    """What `Algorithm.digest` made of the run's recorded episodes."""
 
     def named(self, purpose: str) -> "Context":
         """The same, with independent noise."""
@@ -94,6 +96,10 @@ class Algorithm(ABC, Generic[State]):
 
     name: ClassVar[str]
     needs_teammates: ClassVar[bool] = False
+    default_teammates: ClassVar[str | None] = None
+    """Whom it trains with if it needs teammates and is given none."""
+    needs_data: ClassVar[bool] = False
+    """Whether it learns from recorded episodes, and so plays no env steps."""
     num_steps: int
     """The steps that each env plays in one update."""
     seat: int | None = None
@@ -128,6 +134,10 @@ class Algorithm(ABC, Generic[State]):
     @abstractmethod
     def outputs(self, context: Context, state: State) -> dict[str, Population]:
         """What a NumPy state has produced: an "agent", a "population", or by-products."""
+
+    def digest(self, game: Game[Any], recordings: Any) -> Any:
+        """Recorded episodes as NumPy arrays, for `context.data`. May raise `UserError`."""
+        return None
 
     def phases(self, game: Game[Any], steps: int) -> list[Phase]:
         """How a budget of env steps is spent. By default, all of it on `update`."""

@@ -16,7 +16,7 @@ from aht.core.trees import tree_map, tree_reshape, tree_take
 from aht.learning.records import Carry, Deal, Luck, Rollout, Table, Track
 from aht.learning.relabel import Relabelling
 from aht.learning.side import Side
-from aht_envs import Game
+from aht_envs import Game, Outcome
 from aht_envs.arrays import Array, constant, draw_below, indices, namespace, pick, select
 from aht_envs.symmetry import Symmetry
 
@@ -37,6 +37,8 @@ class Stream:
     """Tables [K, ...] to restart from, with their seats and step counters, instead of resetting."""
     relabel: bool = False
     """Whether the last side, a network, plays each episode through a random symmetry."""
+    reward: Callable[[Outcome], Array] | None = None
+    """What the seats earn, [E, N], in place of the game's shaped reward."""
 
     @classmethod
     def self_play(cls, game: Game[Any], team: Population, envs: int, **options: Any) -> "Stream":
@@ -188,7 +190,7 @@ class Stream:
         after = table._replace(
             state=state,
             actions=actions,
-            rewards=_rotate(outcome.reward, table.seat),
+            rewards=_rotate(self.reward(outcome) if self.reward else outcome.reward, table.seat),
             score=table.score + _rotate(outcome.base_reward, table.seat)[:, 0],
             length=table.length + 1,
         )

@@ -80,7 +80,7 @@ def _egos(source: Any, task: Task) -> list[Policy]:
     return [agent.policy(0) for agent in load_populations(file, task).values()]
 
 
-def _agent_of(source: Any) -> Any:
+def agent_of(source: Any) -> Any:
     """A run's ego, if it has one, instead of the teammates that it also made."""
     is_run = isinstance(source, str | PathLike) and RunFolder(source).result_file.exists()
     file = RunFolder(source).arrays("agent") if is_run else None
@@ -118,7 +118,7 @@ def render(
     sources = as_list(agents)
     if len(sources) not in (1, seats):
         raise UserError(f"{chosen.name} has {seats} seats, but {len(sources)} agents were given.")
-    players = [Population.of(*gather(_agent_of(source), chosen).policy(0)) for source in sources]
+    players = [Population.of(*gather(agent_of(source), chosen).policy(0)) for source in sources]
     sides = tuple(Side(player.cast(np.float32), seats // len(players)) for player in players)
     played = play_episodes([Stream(game, sides, 1, seat=0)], backend, seed=seed, filmed=slice(1))
     film, length = played.films[0], int(played.lengths[0, 0])

@@ -2,27 +2,37 @@
 
 from typing import Any, TypeAlias
 
-from array_api_compat import array_namespace, device
+import numpy as np
+from array_api_compat import array_namespace
 
 Array: TypeAlias = Any
 """A NumPy, JAX or PyTorch array. The three share no static type."""
 
+_NAMESPACES: dict[type, Any] = {np.ndarray: np}
+"""Remembered by type, because finding one costs more than an operation on a small array."""
+
 
 def namespace(array: Array) -> Any:
     """The array API functions that work on `array`."""
-    return array_namespace(array)
+    if type(array) not in _NAMESPACES:
+        _NAMESPACES[type(array)] = array_namespace(array)
+    return _NAMESPACES[type(array)]
+
+
+def _device(array: Array) -> Any:
+    return getattr(array, "device", None)  # An array that JAX is tracing has none.
 
 
 def constant(values: Any, like: Array, dtype: Any = None) -> Array:
     """`values` as an array beside `like`; int32 unless told otherwise."""
     xp = namespace(like)
-    return xp.asarray(values, dtype=dtype or xp.int32, device=device(like))
+    return xp.asarray(values, dtype=dtype or xp.int32, device=_device(like))
 
 
 def indices(count: int, like: Array) -> Array:
     """0, 1, …, count − 1 as int32, beside `like`."""
     xp = namespace(like)
-    return xp.arange(count, dtype=xp.int32, device=device(like))
+    return xp.arange(count, dtype=xp.int32, device=_device(like))
 
 
 def one_hot(index: Array, count: int) -> Array:

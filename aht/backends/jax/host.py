@@ -15,12 +15,18 @@ _errors: list[BaseException] = []
 
 
 def on_host(function: Callable[..., Any], like: Any, *arguments: Any) -> Any:
+    def answer(*arguments: Any) -> Any:
+        result = function(*tree_map(np.asarray, arguments))
+        return tree_map(lambda x, model: np.asarray(x, model.dtype), result, like)
+
+    if not any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(arguments)):
+        return answer(*arguments)  # Plain NumPy play, which may run in many threads.
+
     def call(*arguments: Any) -> Any:
         with _lock:
             try:
                 if not _errors:
-                    result = function(*tree_map(np.asarray, arguments))
-                    return tree_map(lambda x, model: np.asarray(x, model.dtype), result, like)
+                    return answer(*arguments)
             except BaseException as error:
                 _errors.append(error)  # Raised through XLA, it would lose its type and traceback.
             return tree_map(np.zeros_like, like)

@@ -60,7 +60,7 @@ def lookup(table: np.ndarray, index: Array) -> Array:
     return constant(table, index, getattr(namespace(index), table.dtype.name))[index]
 
 
-def _interact(tile: int, held: int) -> tuple[int, int, str | None]:
+def interact(tile: int, held: int) -> tuple[int, int, str | None]:
     """The tile and the held item after an interaction, and the weight that it earns."""
     if held == NOTHING and tile in (ONION_PILE, PLATE_PILE):
         return tile, ONION if tile == ONION_PILE else PLATE, "pile_reward"
@@ -80,7 +80,7 @@ def _use(tile: Array, held: Array) -> Array:
     return tile * len(ITEMS) + held
 
 
-_INTERACTIONS = [_interact(tile, held) for tile, held in product(range(NUM_TILES), ITEMS)]
+_INTERACTIONS = [interact(tile, held) for tile, held in product(range(NUM_TILES), ITEMS)]
 _TILE_AFTER, _HELD_AFTER = np.array([result[:2] for result in _INTERACTIONS], np.int32).T.copy()
 
 # A cell's look is its tile or, past those, the pose of the viewer or of the partner on it.
