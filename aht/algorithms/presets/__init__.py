@@ -21,17 +21,26 @@ _STEPS = {"tuned": 1_000_000, "smoke": 50_000}
 
 
 def preset_values(
-    method: Any, task: str, preset: str, *, second_stage: bool, after: str | None
+    method: Any,
+    task: str,
+    preset: str,
+    *,
+    second_stage: bool = False,
+    after: str | None = None,
+    file: str | None = None,
 ) -> dict[str, Any]:
     """The settings and `steps` that a preset gives a method.
 
     The second stage of a run takes `<preset>_second_stage` instead, if there is one, and then the
     `second_stage` entry. The entry of `after` for the method that made the teammates comes last.
+    `file` names presets other than the method's own.
     """
-    presets = _read(method.name)
+    presets = _read(file or method.name)
     by_task = (second_stage and presets.get(f"{preset}_second_stage")) or presets.get(preset, {})
     if preset == "paper" and task not in by_task:
-        raise UserError(f"The JaxAHT paper gives no settings for {method.name} on {task}.")
+        raise UserError(
+            f"preset=paper gives no settings for {method.name} on {task}: none are published."
+        )
     entry = _for_task(by_task, task)
     lent = _for_task(_read(entry["borrows"])[preset], task) if "borrows" in entry else {}
     steps = round(lent["steps"] * entry.pop("times", 1)) if lent else _STEPS.get(preset)
