@@ -33,6 +33,7 @@ def train(
     task: Choice,
     *,
     teammates: Any = None,
+    data: Any = None,
     steps: float | None = None,
     seeds: int = 1,
     seed: int = 0,
@@ -45,12 +46,13 @@ def train(
 ) -> Run:
     """Train one method on one task.
 
-    `settings` go to the method. Each of `loggers` is called with every block's rows of metrics.
+    `data` names recorded episodes, for cloning. `settings` go to the method. Each of `loggers` is
+    called with every block's rows of metrics.
     """
     name, given = split_choice(algo)
     options = {"seeds": seeds, "seed": seed, "backend": backend, "preset": preset}
     algo = {"name": name, **given, **settings}
-    config, population = lifecycle.plan(algo, task, teammates, steps=steps, **options)
+    config, population = lifecycle.plan(algo, task, teammates, data=data, steps=steps, **options)
     return load(lifecycle.start(config, population, out, loggers, progress=progress).path)
 
 
@@ -59,6 +61,7 @@ def run(
     *,
     teammates: Any = None,
     ego: Choice = "ppo_ego",
+    data: Any = None,
     steps: float | None = None,
     seeds: int = 2,
     seed: int = 0,
@@ -76,10 +79,11 @@ def run(
     An ego that does not make its own teammates gets FCP's by default.
     """
     source, settings = split_choice(teammates)
-    if source is None and ALGORITHMS[split_choice(ego)[0]].needs_teammates:
+    method = ALGORITHMS[split_choice(ego)[0]]
+    if source is None and method.needs_teammates and not method.default_teammates:
         teammates = {"name": "fcp", **settings}
     options = {"seeds": seeds, "seed": seed, "backend": backend, "preset": preset}
-    config, population = lifecycle.plan(ego, task, teammates, steps=steps, **options)
+    config, population = lifecycle.plan(ego, task, teammates, data=data, steps=steps, **options)
     config = replace(
         config, evaluation=Evaluation.choose(split=split, episodes=episodes, seat=seat)
     )

@@ -1,7 +1,7 @@
 """Every setting of a run: resolved from a user's choices, checked, and stored as plain data."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from typing import Any, NamedTuple, TypeAlias
 
@@ -12,6 +12,7 @@ from aht.core.backend import BACKENDS
 from aht.core.noise import MAX_SEED
 from aht.core.population import Population
 from aht.evaluation.heldout import Evaluation
+from aht.human.recordings import Recording
 from aht.runs.job import Job
 from aht_envs import TASKS, Game, UserError, make
 from aht_envs.names import canonical, resolve
@@ -60,6 +61,10 @@ class RunConfig:
     preset: str = setting("tuned", "Where the defaults came from.", choices=PRESETS)
     teammates: str | None = None
     """Where the teammates came from, if they were given."""
+    data: str | None = None
+    """Where the recorded episodes came from, if it learns from any."""
+    recordings: tuple[Recording, ...] = field(default=(), compare=False, repr=False)
+    """Those episodes, where they are at hand. A run folder keeps them apart from the settings."""
     generator: "RunConfig | None" = None
     """The first stage, if teammates are to be generated."""
     evaluation: Evaluation | None = None
@@ -118,6 +123,8 @@ class RunConfig:
 
     def check_budget(self) -> None:
         name, phases = self.algorithm.name, self.phases
+        if self.algorithm.needs_data and self.steps:
+            raise UserError(f"{name} plays no env steps, so it takes no `steps`: set its `epochs`.")
         if starved := [phase for phase in phases if phase.updates <= 0]:
             shared = f", and {len(phases)} phases share the budget" if len(phases) > 1 else ""
             raise UserError(
@@ -130,7 +137,8 @@ class RunConfig:
             )
 
     def job(self, teammates: Sequence[Population] = ()) -> Job:
-        return Job(self.algorithm, self.game, self.seed_numbers, self.phases, teammates)
+        data = self.algorithm.digest(self.game, self.recordings)
+        return Job(self.algorithm, self.game, self.seed_numbers, self.phases, teammates, data=data)
 
     def to_dict(self) -> dict[str, Any]:
         libraries = ("aht", "numpy", self.backend)
@@ -139,6 +147,7 @@ class RunConfig:
             "algo": {"name": self.algorithm.name, **values(self.algorithm)},
             **values(self),
             "teammates": self.teammates,
+            "data": self.data,
             "generator": self.generator and self.generator.to_dict(),
             "evaluation": self.evaluation and values(self.evaluation),
             "versions": {"game": self.game.version} | {name: version(name) for name in libraries},
@@ -152,6 +161,7 @@ class RunConfig:
             task=Task.choose(stored["task"]),
             algorithm=override(ALGORITHMS[name](), settings, name),
             teammates=stored["teammates"],
+            data=stored.get("data"),
             generator=stored["generator"] and cls.from_dict(stored["generator"]),
             evaluation=stored["evaluation"] and Evaluation.choose(**stored["evaluation"]),
         )

@@ -1,7 +1,7 @@
 """A run folder: where each thing is, and how it is saved and read."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from os import PathLike
@@ -14,10 +14,12 @@ import yaml
 
 from aht.core.population import Population
 from aht.core.trees import named_leaves, tree_map
+from aht.human.recordings import Recording
 from aht.runs.agents import load_populations
 from aht.runs.config import RunConfig
 from aht.runs.files import FORMAT, check_format, read_arrays, write_arrays, write_atomically
 from aht.runs.job import Progress
+from aht.runs.recordings import load_recording, save_recording
 from aht.teammates.catalogue import SPLITS
 from aht_envs import UserError
 
@@ -118,6 +120,16 @@ class RunFolder:
             raise UserError(f"{path} does not fit the settings in {self.config_file}.")
         saved = (arrays[name] for name in expected)
         return tree_map(lambda _: next(saved), fresh), Ledger(**notes["ledger"])
+
+    def save_recordings(self, recordings: Sequence[Recording]) -> None:
+        for number, recording in enumerate(recordings):
+            (self.path / "data").mkdir(parents=True, exist_ok=True)
+            save_recording(self.arrays(f"data/{number:04}"), recording)
+
+    def recordings(self) -> tuple[Recording, ...]:
+        """The run's own copy of the episodes that it learns from."""
+        files = sorted((self.path / "data").glob("*.safetensors")) or [self.arrays("data/0000")]
+        return tuple(map(load_recording, files))
 
     def teammates_file(self) -> Path:
         """What this run offers as teammates: its population, or else its agent."""

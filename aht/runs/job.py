@@ -35,6 +35,7 @@ class Constants(NamedTuple):
     round: Array
     rates: dict[str, Any]
     teammates: tuple[Params, ...]
+    data: Any
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class Job:
     dtype: str = "float32"
     sweep: Sequence[Mapping[str, Any]] = ()
     """For each entry of `seeds`, which may repeat, other values for settings that are floats."""
+    data: Any = None
+    """What the algorithm made of the recorded episodes, if it learns from any."""
 
     @property
     def total_updates(self) -> int:
@@ -116,6 +119,7 @@ class Job:
                 _with_rates(self.algorithm, self.sweep[index] if self.sweep else {}), self.dtype
             ),
             teammates=self.teammates[index].cast(self.dtype).params if self.teammates else (),
+            data=self.data,
         )
 
     def _context(self, constants: Constants, update: Array) -> Context:
@@ -123,7 +127,7 @@ class Job:
         # The name keeps a seed's ego from starting with the weights of that seed's teammates.
         noise = Noise(constants.seed, update).named(self.algorithm.name)
         clock = (update - constants.first_update, constants.total_updates, constants.round)
-        return Context(self.game, teammates, noise, *clock, self.dtype)
+        return Context(self.game, teammates, noise, *clock, self.dtype, constants.data)
 
     def _update(
         self, progress: Progress, constants: Constants, method: str = "update"

@@ -9,11 +9,13 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Any
 
+from aht.core.algorithm import ALGORITHMS
 from aht.core.backend import load_backend
 from aht.core.population import Population
 from aht.evaluation.heldout import Evaluation, meet
 from aht.evaluation.report import render_report
 from aht.evaluation.scores import TITLES, summarise
+from aht.human.recordings import Recording
 from aht.runs.agents import load_populations, save_populations
 from aht.runs.config import Choice, RunConfig, split_choice
 from aht.runs.files import write_arrays, write_atomically
@@ -21,7 +23,8 @@ from aht.runs.folder import RunFolder
 from aht.runs.loggers import Logger
 from aht.runs.loop import train_stage
 from aht.runs.metrics import read_curves
-from aht.runs.teammates import gather, is_generator, maker
+from aht.runs.recordings import gather_recordings
+from aht.runs.teammates import as_list, gather, is_generator, maker
 from aht.teammates.catalogue import HeldOut
 from aht_envs import UserError
 from aht_envs.settings import override
@@ -30,7 +33,13 @@ CURVE_POINTS = 200
 
 
 def plan(
-    algo: Choice, task: Choice, teammates: Any, *, steps: float | None, **options: Any
+    algo: Choice,
+    task: Choice,
+    teammates: Any,
+    *,
+    steps: float | None,
+    data: Any = None,
+    **options: Any,
 ) -> tuple[RunConfig, Population | None]:
     """Resolve and check everything about training. Gives the teammates that the run will have;
     if a first stage is to generate them, they are a stand-in made of its untrained output."""
@@ -39,12 +48,18 @@ def plan(
         algo, task, second_stage=is_generator(source), after=maker(source), **options
     )
     name, population = config.algorithm.name, None
+    if source is None:
+        source = config.algorithm.default_teammates
+    if config.algorithm.needs_data:
+        config = _with_data(config, data)
+    elif data is not None and not (is_generator(source) and ALGORITHMS[source].needs_data):
+        raise UserError(f"{name} takes no `data`: only cloning learns from recorded episodes.")
     if config.algorithm.needs_teammates and source is None:
         raise UserError(f"{name} needs `teammates`: a method, a run folder or scripted names.")
     if source is not None and not config.algorithm.needs_teammates:
         raise UserError(f"{name} takes no `teammates`: it makes its own.")
     if is_generator(source):
-        generator, _ = plan(teammates, task, None, steps=None, **options)
+        generator, _ = plan(teammates, task, None, steps=None, data=data, **options)
         config, population = replace(config, generator=generator), _untrained_output(generator)
     elif generator_settings:
         raise UserError(f"teammates.{min(generator_settings)} needs `teammates` to name a method.")
@@ -57,6 +72,19 @@ def plan(
     for stage in filter(None, (config.generator, config)):
         stage.check_budget()
     return config, population
+
+
+def _with_data(config: RunConfig, data: Any) -> RunConfig:
+    sources = [] if data is None or data == "" else as_list(data)
+    if not sources:
+        raise UserError(
+            f"{config.algorithm.name} needs `data`: episode files or a folder of them, "
+            "such as `aht data` writes."
+        )
+    recordings = gather_recordings(sources, *config.task)
+    config.algorithm.digest(config.game, recordings)  # What it refuses must leave no folder.
+    names = ("a Python program" if isinstance(s, Recording) else str(s) for s in sources)
+    return replace(config, data=", ".join(names), recordings=recordings)
 
 
 def start(
@@ -78,6 +106,9 @@ def start(
         folder.check_unused()
         if teammates and not config.generator:
             save_populations(folder.arrays("teammates"), [teammates], config)
+        folder.save_recordings(config.recordings)
+        if config.generator:
+            folder.first_stage.save_recordings(config.generator.recordings)
         folder.write_config(config)
         if progress:
             print(f"Run folder: {folder.path}", file=sys.stderr)

@@ -12,6 +12,7 @@ from typing import TypeAlias
 from rich import progress as bar
 from rich.console import Console
 
+from aht.runs.job import Job
 from aht.runs.metrics import COUNTS, Row
 
 Logger: TypeAlias = Callable[[Sequence[Row]], None]
@@ -55,7 +56,7 @@ class TensorBoard:
         by_seed: dict[float, list[bytes]] = {}
         for row in rows:
             if (self._total - row["update"]) % self._stride == 0:
-                event = Event(wall_time=time.time(), step=row["env_steps"])
+                event = Event(wall_time=time.time(), step=row["env_steps"] or row["update"])
                 for name, value in row.items():
                     if name not in COUNTS and not math.isnan(value):
                         event.summary.value.add(tag=name, simple_value=value)
@@ -69,8 +70,15 @@ class TensorBoard:
 
 
 @contextmanager
-def progress_bar(label: str, total_steps: int, steps_done: int, *, show: bool) -> Iterator[Logger]:
-    """A logger that shows the latest return, steps/s summed over seeds, and the time left."""
+def progress_bar(job: Job, updates_done: int, steps_done: int, *, show: bool) -> Iterator[Logger]:
+    """A logger that shows the latest return, steps/s summed over seeds, and the time left.
+
+    For a method that plays no steps, it counts updates and shows the validation loss.
+    """
+    label = job.algorithm.name
+    total, done = (
+        (job.total_steps, steps_done) if job.total_steps else (job.total_updates, updates_done)
+    )
     columns = (
         bar.TextColumn(label, markup=False),
         bar.BarColumn(),
@@ -79,7 +87,7 @@ def progress_bar(label: str, total_steps: int, steps_done: int, *, show: bool) -
         bar.TimeRemainingColumn(elapsed_when_finished=True),
     )
     with bar.Progress(*columns, console=Console(stderr=True), disable=not show) as display:
-        task = display.add_task(label, total=total_steps, completed=steps_done, status="")
+        task = display.add_task(label, total=total, completed=done, status="")
         started = time.perf_counter()
 
         def show_rows(rows: Sequence[Row]) -> None:
@@ -89,6 +97,8 @@ def progress_bar(label: str, total_steps: int, steps_done: int, *, show: bool) -
             status = f"{speed:,.0f} steps/s"
             if returns := [row["return"] for row in latest if row["episodes"]]:
                 status = f"return {sum(returns) / len(returns):.3g}  {status}"
-            display.update(task, completed=steps, status=status)
+            if losses := [row["validation_loss"] for row in latest if "validation_loss" in row]:
+                status = f"validation loss {sum(losses) / len(losses):.3f}"
+            display.update(task, completed=steps or latest[0]["update"], status=status)
 
         yield show_rows

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
@@ -28,6 +29,8 @@ def train_stage(
     folder: RunFolder, config: RunConfig, loggers: Logger | Sequence[Logger], *, progress: bool
 ) -> None:
     """Train from wherever the folder's state stands to the end, and write the results."""
+    if config.data and not config.recordings:
+        config = replace(config, recordings=folder.recordings())
     job = config.job(folder.training_teammates(config))
     state, ledger = folder.load_state(job.init())
     metrics.rewind(folder.metrics_file, ledger.metrics_bytes)
@@ -39,9 +42,7 @@ def train_stage(
         trainer = Trainer(job, config.backend, state)
         ledger.compile_seconds += time.perf_counter() - started
         own = [loggers] if callable(loggers) else loggers
-        with progress_bar(
-            job.algorithm.name, job.total_steps, ledger.env_steps, show=progress
-        ) as bar:
+        with progress_bar(job, ledger.updates, ledger.env_steps, show=progress) as bar:
             state = _run_blocks(folder, trainer, ledger, Loggers([curves, bar, *own]))
     else:
         Loggers([curves])([])  # A kill may have come between the last save and its logging.

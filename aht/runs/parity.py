@@ -1,5 +1,6 @@
 """Run the two backends in lock step and measure where they part."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -13,6 +14,8 @@ from aht.core.noise import Noise
 from aht.core.population import Population
 from aht.core.trees import named_leaves, tree_concat, tree_index, tree_stack
 from aht.evaluation.scores import interval
+from aht.human.bc import BC
+from aht.human.recordings import random_play
 from aht.learning.collector import Stream
 from aht.learning.ppo import Learning
 from aht.learning.side import Side
@@ -50,12 +53,18 @@ class Parity:
 
 
 def parity(
-    algo: Choice, task: Choice, *, teammates: Any = None, seed: int = 0, full: bool = False
+    algo: Choice,
+    task: Choice,
+    *,
+    teammates: Any = None,
+    data: Any = None,
+    seed: int = 0,
+    full: bool = False,
 ) -> Parity:
     """Compare JAX with PyTorch, from random bits to whole training.
 
     Sizes are those of the smoke preset. `full` adds the tuned preset over five seeds, which takes
-    PyTorch minutes.
+    PyTorch minutes. Without `data`, cloning imitates random play.
     """
     for backend in BACKENDS:
         load_backend(backend)
@@ -65,8 +74,15 @@ def parity(
         teammates = _stand_ins(Task.choose(task).game)
         if ALGORITHMS[split_choice(algo)[0]] is PPOBestResponse:
             teammates = teammates.take([0])
-    job = _job(algo, task, teammates, preset="smoke", seed=seed, steps=10**8)
-    job = replace(job, phases=job.algorithm.phases(job.game, 10**15))
+    if ALGORITHMS[split_choice(algo)[0]].needs_data:
+        if full:
+            raise UserError("full=true compares training returns, and cloning has none.")
+        data = random_play(*Task.choose(task), episodes=4) if data is None else data
+        job = _job(algo, task, teammates, preset="smoke", seed=seed, steps=None, data=data)
+        job = replace(job, phases=[job.phases[0]._replace(updates=LOCK_STEP_UPDATES)])
+    else:
+        job = _job(algo, task, teammates, preset="smoke", seed=seed, steps=10**8, data=data)
+        job = replace(job, phases=job.algorithm.phases(job.game, 10**15))
     lengths = (job.shortened(updates) for updates in range(2, LOCK_STEP_UPDATES + 1))
     job = next(short for short in lengths if short.total_updates >= LOCK_STEP_UPDATES)
     checks = [*_random_bits(seed), *_game_steps(job), *_one_step(job), *_lock_step(job)]
@@ -156,6 +172,8 @@ def _one_step(job: Job) -> Iterator[Check]:
 
 
 def _single_step(settings: Any) -> Any:
+    if isinstance(settings, BC):
+        return replace(settings, batch_size=sys.maxsize)
     if not isinstance(settings, Learning):
         return settings
     groups = {name: _single_step(getattr(settings, name)) for name in rules(settings)}

@@ -75,4 +75,5 @@ def _read(path: Path, game_version: int) -> tuple[Any, dict[str, Any]]:
         raise UserError(f"{path} is missing or damaged ({error}). Install aht again.") from None
     if notes["game_version"] != game_version:
         raise UserError(f"{path} was fitted under version {notes['game_version']} of the rules.")
-    return AGENTS[notes["kind"]](**notes["fields"]), params
+    fields = {k: tuple(v) if isinstance(v, list) else v for k, v in notes["fields"].items()}
+    return AGENTS[notes["kind"]](**fields), params
