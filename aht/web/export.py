@@ -151,7 +151,7 @@ def _table(
         )
     ]
     text = io.StringIO()
-    writer = csv.DictWriter(text, rows[0] if rows else ())
+    writer = csv.DictWriter(text, rows[0] if rows else (), quoting=csv.QUOTE_NONNUMERIC)
     writer.writeheader()
     writer.writerows(rows)
     return "\ufeff" + text.getvalue()  # The mark tells spreadsheets that this is UTF-8.

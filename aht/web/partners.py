@@ -17,7 +17,7 @@ from aht.learning.records import Carry, Deal, Luck
 from aht.learning.side import Side
 from aht.runs.config import Task
 from aht.runs.gym import Puppet
-from aht.runs.matches import _agent_of as agent_of
+from aht.runs.matches import agent_of
 from aht.runs.teammates import gather
 from aht.web.protocol import Variant
 from aht_envs import Game
@@ -43,7 +43,9 @@ class Partner:
         """A new game with the person in `seat`."""
         spec = self.game.spec
         state = self.game.reset(_uniform([seed], 1, spec.reset_noise))
-        deal = Deal(state, np.array([seat], np.int32), np.zeros((1, spec.num_seats), np.int32), None)
+        deal = Deal(
+            state, np.array([seat], np.int32), np.zeros((1, spec.num_seats), np.int32), None
+        )
         return _stream(self.game, self._agent).init(np.float32)._replace(table=deal.table())
 
     def step(self, carry: Carry, action: int, seed: int) -> Carry:
@@ -75,7 +77,11 @@ def gather_partners(variant: Variant, folder: Path) -> dict[str, Partner]:
 def _members(source: Any, task: Task, folder: Path) -> Iterator[tuple[str, Population, float]]:
     """A path starts from `folder`, but names keep it as it was written: a study may move."""
     found, prefix = source, ""
-    if isinstance(source, str) and folder != Path() and ("/" in source or (folder / source).exists()):
+    if (
+        isinstance(source, str)
+        and folder != Path()
+        and ("/" in source or (folder / source).exists())
+    ):
         found = folder / Path(source).expanduser()
         prefix = "" if Path(source).expanduser().is_absolute() else f"{folder.as_posix()}/"
     members = gather(agent_of(found), task)

@@ -80,7 +80,9 @@ def serve(
     given = {"task": task, "teammate": teammate, "seat": seat, "step_ms": step_ms}
     given = {key: value for key, value in given.items() if value is not None}
     if study is not None and given:
-        raise UserError(f"A study takes its settings from its protocol: drop `{next(iter(given))}`.")
+        raise UserError(
+            f"A study takes its settings from its protocol: drop `{next(iter(given))}`."
+        )
     if study is None and not {"task", "teammate"} <= given.keys():
         raise UserError("Give `task` and `teammate`, or a protocol file as `study`.")
     if not str(host).strip():

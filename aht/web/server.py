@@ -45,12 +45,12 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self.app
-        if not self._admits(Headers(scope=scope)):
+        if not self.admits(Headers(scope=scope)):
             refusal = PlainTextResponse("This address is not served here. Set `url`.", 403)
             app = refusal if scope["type"] == "http" else WebSocketClose()
         await app(scope, receive, send)
 
-    def _admits(self, headers: Headers) -> bool:
+    def admits(self, headers: Headers) -> bool:
         host, origin = headers.get("host", "").lower(), headers.get("origin")
         try:
             name = urlsplit(f"//{host}").hostname

@@ -140,7 +140,8 @@ class Store:
         with self._writing(durable=is_over) as database:
             database.execute("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?)", row)
             database.execute(
-                "UPDATE games SET score = score + ?, finished = ?, position = ? WHERE id = ?", change
+                "UPDATE games SET score = score + ?, finished = ?, position = ? WHERE id = ?",
+                change,
             )
 
     @contextmanager

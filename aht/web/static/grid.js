@@ -19,7 +19,13 @@ export const cell = (at, ...content) => place(svg("g", {}, content), at);
 
 export const label = (words, y, kind) => svg("text", { x: 50, y, class: kind }, words);
 
-export const nameTag = (player, y) => label(player ? "Partner" : "You", y, `name name${player}`);
+/** A player's name on a pill, centred at height `y` of its own cell. */
+export function nameTag(player, y, scale) {
+  const width = player ? 92 : 58;
+  return svg("g", { class: `name name${player}`, transform: `translate(50 ${y}) scale(${scale})` },
+    svg("rect", { x: -width / 2, y: -12, width, height: 24, rx: 12 }),
+    svg("text", { y: 6.5 }, player ? "Partner" : "You"));
+}
 
 export const isBeside = (a, b) => Math.abs(a.x - b.x) + Math.abs(a.y - b.y) === 1;
 

@@ -9,6 +9,7 @@ const PARTNER_PAUSE_MS = 900;
 const suit = (colour) => icon(`suit${colour}`);
 const chip = (colour, ...words) => html("span", { class: `chip ${COLOURS[colour]}` }, suit(colour), words);
 const named = ({ colour, rank }) => chip(colour, `${COLOURS[colour]} ${rank + 1}`);
+const spelt = (counts) => counts.flatMap((count, rank) => Array(count).fill(rank + 1)).join(" ");
 const listed = (items) => new Intl.ListFormat("en-GB").format(items.map(String));
 
 /** What tells a move's button from the others: its key, its digit and a hint's receiver. */
@@ -34,9 +35,9 @@ export function hanabi(first, act, signal) {
     return [bold(who(by)), ` ${kind === "play" ? "played" : "discarded"} card ${slot + 1}, `, named(card), outcome];
   }
 
-  /** What has happened since the person last moved. */
-  function news({ log }) {
-    return log.slice(log.findLastIndex((event) => !event.by) + 1);
+  /** What has happened since a player last moved. */
+  function news({ log }, player) {
+    return log.slice(log.findLastIndex((event) => event.by === player) + 1);
   }
 
   function button(id, attributes, ...words) {
@@ -49,7 +50,7 @@ export function hanabi(first, act, signal) {
   function card({ card, colours: maybe, ranks }, slot, player) {
     const colour = card?.colour ?? (maybe.length === 1 ? maybe[0] : null);
     const rank = card?.rank ?? (ranks.length === 1 ? ranks[0] : null);
-    const isHinted = frame.log.slice(1 - players).some(({ kind, to, touched }) =>
+    const isHinted = news(frame, player).some(({ kind, to, touched }) =>
       kind === "hint" && to === player && touched.includes(slot));
     const option = (isOpen, content, kind = "") => html("span", { class: isOpen ? kind : "ruled-out" }, content);
     const open = `${listed(maybe.map((c) => COLOURS[c]))}; ${listed(ranks.map((r) => r + 1))}`;
@@ -82,25 +83,32 @@ export function hanabi(first, act, signal) {
       html("div", {}, range(copies.length).map((r) => hint("rank", r, { "aria-label": `Hint ${r + 1}` }, r + 1))));
   }
 
+  function chords() {
+    const row = (letter, words) => html("div", {}, key(letter), " ", words);
+    return html("div", { class: "chords" }, html("h3", {}, "Keys"),
+      html("small", {}, "Click a button, or type a letter and then a digit."),
+      row("P", "play a card"), row("D", "discard a card"), row("C", "hint a colour"), row("N", "hint a number"),
+      players > 2 && row("T", `hints go to ${who(receiver)}`));
+  }
+
   function hand(player) {
     const isMover = frame.board.mover === player && !frame.over;
     return html("section", { id: `hand${player}`, class: `hand ${isMover ? "mover" : ""}` },
       html("div", { class: "owner" }, icon(player ? "partner" : "you"), html("h3", {}, who(player)),
         html("small", {}, player ? "Under each card: what your partner knows" : "Under each card: what it could be")),
       html("div", { class: "cards" }, frame.board.hands[player].map((held, slot) => card(held, slot, player))),
-      player > 0 && hints(player));
+      player ? hints(player) : chords());
   }
 
   function centre({ stacks, discards, tokens, lives }) {
     const meter = (name, [left, most]) => html("div", { class: `meter ${name.toLowerCase()}` },
       html("h3", {}, `${name}: ${left}`), range(most).map((index) => html("i", { class: index < left ? "full" : "" })));
-    const thrown = (pile) => pile.flatMap((count, rank) => Array(count).fill(rank + 1)).join(" ");
     return html("section", { class: "centre" },
       html("div", { class: "owner" }, html("h3", {}, "Stacks"), html("small", {}, "Under each stack: its discarded cards")),
       html("div", { class: "cards" }, stacks.map((height, colour) => html("div", { class: "slot" },
         html("div", { class: `card ${COLOURS[colour]} ${height ? "" : "empty"}` },
           html("b", {}, suit(colour), height || "–"), html("small", {}, COLOURS[colour])),
-        html("div", { class: "thrown" }, thrown(discards[colour]))))),
+        html("div", { class: "thrown" }, spelt(discards[colour]))))),
       html("div", { class: "meters" }, meter("Hints", tokens), meter("Lives", lives)));
   }
 
@@ -123,7 +131,6 @@ export function hanabi(first, act, signal) {
     redraw();
   }, { signal });
 
-  const chordRow = (letter, words) => html("li", {}, key(letter), " ", words);
   return {
     board: table,
     controls: panel("Moves so far", log),
@@ -135,12 +142,8 @@ export function hanabi(first, act, signal) {
           html("li", {}, bold("Play"), " a card. If it is the next on its stack you score 1; if not, you lose a life. Losing all lives scores 0."),
           html("li", {}, bold("Hint"), " a colour or a number, which marks every such card in that hand. It costs a hint."),
           html("li", {}, bold("Discard"), " a card to win back a hint, if one is spent. A finished stack wins one back too.")),
-        html("p", {}, `Each colour has the cards ${copies.flatMap((count, rank) => Array(count).fill(rank + 1)).join(" ")}. `,
-          "New cards arrive on the right. When the deck is empty, everyone has one more turn."),
-        html("p", { class: "faint" }, "Click a button, or type a letter and then a digit:"),
-        html("ul", { class: "chords" }, chordRow("P", "play"), chordRow("D", "discard"),
-          chordRow("C", "hint colour"), chordRow("N", "hint number"),
-          players > 2 && chordRow("T", "next partner"))),
+        html("p", {}, "Each colour has the cards ", html("span", { class: "pack" }, spelt(copies)),
+          ". New cards arrive on the right. When the deck is empty, everyone has one more turn.")),
     ],
 
     pause: (next, shown) => shown && next.step > shown.step && next.log.at(-1).by ? PARTNER_PAUSE_MS : 0,
@@ -151,9 +154,9 @@ export function hanabi(first, act, signal) {
     ],
 
     status(frame) {
-      const { mover } = frame.board, events = mover ? frame.log.slice(-1) : news(frame);
+      const { mover } = frame.board, events = mover ? frame.log.slice(-1) : news(frame, 0);
       return [events.map((event) => html("div", { class: "news" }, sentence(event))),
-        html("div", { class: "turn" }, mover ? `${who(mover)} is thinking…` : "Your turn.")];
+        html("div", { class: "turn" }, mover ? `${who(mover)} is thinking…` : bold("Your turn."))];
     },
 
     ending: ({ board, score, log }) => [

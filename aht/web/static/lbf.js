@@ -26,7 +26,7 @@ export function lbf(first, act, signal) {
     cell(food, svg("g", { class: "food" }, sprite("apple", 90), label(food.level, 74, "level"))));
   const players = board.players.map(({ level }, index) => svg("g", { class: "player" },
     svg("rect", { class: "effort", x: -2, y: -2, width: 104, height: 104, rx: 22 }),
-    sprite(index ? "partner" : "you", 92), label(level, 77, `level level${index}`), nameTag(index, 0)));
+    sprite(index ? "partner" : "you", 90, 50, 44), label(level, 70, `level level${index}`), nameTag(index, 88, 1)));
   const controls = pad({ use: "Pick", wait: "Wait" },
     "Arrow keys or W A S D. Or click the board: a square to step towards it, an apple beside you to pick it.",
     perform, signal);
@@ -63,7 +63,6 @@ export function lbf(first, act, signal) {
       board.foods.forEach((food, index) => foods[index].classList.toggle("eaten", food.eaten));
       board.players.forEach((player, index) => {
         place(players[index], player).classList.toggle("picking", frame.actions[index] === ACTIONS.use);
-        players[index].lastChild.setAttribute("y", player.y ? 0 : 122);
       });
     },
   };

@@ -45,8 +45,8 @@ function chef({ facing, held }, index) {
   return [
     svg("g", { transform: `rotate(${ANGLES[way]} 50 50)` },
       svg("path", { class: `nose${index}`, d: "M50 1 67 23H33z" }), sprite(index ? "partner" : "you", 72, 50, 55)),
+    nameTag(index, way === "down" ? 17 : 86, 0.7),
     held > 0 && sprite(ITEMS[held], 44, 50 + 35 * dx, 50 + 35 * dy),
-    nameTag(index, way === "down" ? 38 : 82),
   ];
 }
 

@@ -7,7 +7,6 @@ import { overcooked } from "./overcooked.js";
 
 const GAMES = { hanabi, lbf, overcooked };
 const COUNTDOWN = 3, COUNT_MS = 600, TYPED_AHEAD = 2;
-const calm = matchMedia("(prefers-reduced-motion: reduce)");
 
 export class Stage {
   #send; #game; #frame; #state; #timer; #awaiting = false;
@@ -50,7 +49,7 @@ export class Stage {
       this.#show(this.#inbox.shift());
       if (this.#inbox.length) this.#drain();
     };
-    const pause = calm.matches ? 0 : this.#game.pause?.(this.#inbox[0], this.#frame);
+    const pause = this.#game.pause?.(this.#inbox[0], this.#frame);
     if (pause) this.#timer = setTimeout(show, pause);
     else show();
   }
@@ -90,7 +89,7 @@ export class Stage {
     if (state !== "ready" && state !== "over") return;
     this.#enter("waiting");
     if (state === "over") this.#send({ next: true });
-    else this.#countDown(this.#frame.step_ms && !calm.matches ? COUNTDOWN : 0);
+    else this.#countDown(this.#frame.step_ms ? COUNTDOWN : 0);
   }
 
   #countDown(left) {
