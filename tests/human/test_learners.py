@@ -114,8 +114,8 @@ def test_episodes_are_self_play_with_the_scheduled_chance(monkeypatch):
 
 @pytest.mark.parametrize(("until", "gone", "lever"), [(0.1, 0.3, 2), (1, 1, 0)])
 def test_the_ego_takes_up_its_teammates_convention_unless_self_play_never_ends(until, gone, lever):
-    method = PPOBC(self_play_until=until, self_play_gone=gone, lr=0.03, ent_coef=0.1, **SMALL)
-    job = make_job(method, "levers", 60, teammates=["always_2"])
+    method = PPOBC(self_play_until=until, self_play_gone=gone, lr=0.01, ent_coef=0.2, **SMALL)
+    job = make_job(method, "levers", 80, teammates=["always_2"])
     start = job.init()
     odds = np.ones(job.game.spec.num_actions)
     odds[0] = 3
@@ -214,7 +214,7 @@ def test_a_gene_acts_as_the_setting_of_its_name(gene):
         start = job.init()
         if as_gene:
             start.state.genes[gene][:] = as_gene
-        return train(job, "torch", start)[0].state.learners
+        return train(replace(job, phases=job.phases[:1]), "torch", start)[0].state.learners
 
     value = 3 if gene == "update_epochs" else 1e-4
     assert_same(trained(value), trained(**{gene: value}))

@@ -10,7 +10,7 @@ tuned:
 
 smoke:
   default: {steps: 10_240, num_envs: 8, num_steps: 32, num_minibatches: 2, iterations: 2,
-            fitness_episodes: 1, shaping_horizon: 0.75}
+            fitness_episodes: 1, share_shaping: true, shaping_horizon: 0.75}
 
 # From Carroll et al.'s code. An iteration is 9 × 36,000 steps of training and 14,400 of measuring.
 paper:

@@ -10,7 +10,7 @@ tuned:
 
 smoke:
   default: {steps: 5_120, num_envs: 8, num_steps: 32, num_minibatches: 2, shaping_horizon: 0.5,
-            best_over: 4}
+            share_shaping: true, best_over: 4}
 
 after:
   mep: {priority: 1}
