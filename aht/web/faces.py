@@ -5,6 +5,7 @@ Players are listed from the person's seat, so the first is always the person.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -149,7 +150,7 @@ class HanabiFace(Face[Hanabi]):
             "discards": state.discards.reshape(game.colours, game.ranks).tolist(),
             "hands": [
                 [
-                    self._knowledge(possible) | ({"card": self._card(card)} if player else {})
+                    _knowledge(game, possible) | ({"card": self._card(card)} if player else {})
                     for card, possible in zip(*hand, strict=True)
                     if card
                 ]
@@ -189,19 +190,21 @@ class HanabiFace(Face[Hanabi]):
         about = {"colour": named} if named < colours else {"rank": named - colours}
         return {"kind": "hint", "to": self._player(mover + move.target)} | about
 
-    def _knowledge(self, possible: int) -> Json:
-        game = self.game
-        return {
-            "colours": [c for c in range(game.colours) if possible & game.of_colour(c)],
-            "ranks": [r for r in range(game.ranks) if possible & game.of_rank(r)],
-        }
-
     def _card(self, card: int) -> Json:
         colour, rank = divmod(card.bit_length() - 1, self.game.ranks)
         return {"colour": colour, "rank": rank}
 
     def _player(self, seat: int) -> int:
         return (seat - self.seat) % self.game.players
+
+
+@cache
+def _knowledge(game: Hanabi, possible: int) -> Json:
+    """The colours and ranks that hints leave open for a card."""
+    return {
+        "colours": [c for c in range(game.colours) if possible & game.of_colour(c)],
+        "ranks": [r for r in range(game.ranks) if possible & game.of_rank(r)],
+    }
 
 
 FACES: dict[type, type[Face[Any]]] = {

@@ -18,6 +18,7 @@ class Match:
         self, row: sqlite3.Row, partner: Partner, face: Face[Any], store: Store, about: Json
     ) -> None:
         self.face, self.about, self.is_over = face, about, False
+        self.is_quick = partner.is_quick
         self._id, self._seed, self._score = row["id"], row["seed"], row["score"]
         self._partner, self._store, self._log = partner, store, store.events(row["id"])
         carry = partner.deal(face.seat, self._seed)

@@ -1,8 +1,9 @@
 """The agents that people play with, stepped by the one collector."""
 
+import timeit
 import zlib
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from aht.core.agent import Agent
 from aht.core.backend import Params, load_backend
 from aht.core.population import Population
 from aht.core.trees import tree_map
+from aht.hosted.agent import HostAgent
 from aht.learning.collector import Stream
 from aht.learning.records import Carry, Deal, Luck
 from aht.learning.side import Side
@@ -20,24 +22,36 @@ from aht.runs.gym import Puppet
 from aht.runs.matches import agent_of
 from aht.runs.teammates import gather
 from aht.web.protocol import Variant
+from aht.web.thinkers import Thinkers
 from aht_envs import Game
 from aht_envs.arrays import Array
+
+QUICK_SECONDS = 0.002
 
 
 class Partner:
     """One agent, whose copies fill every seat but the person's. Carries are NumPy, of one env."""
 
-    def __init__(self, game: Game[Any], member: Population, weight: float) -> None:
-        self.game, self.weight = game, weight
-        (bank,) = member.cast(np.float32).banks
-        self.checksum = zlib.crc32(bank.agent.kind.encode())
+    def __init__(
+        self, game: Game[Any], member: Population, weight: float, thinkers: Thinkers
+    ) -> None:
+        ((agent, params, _),) = member.cast(np.float32).banks
+        self.game, self.weight, self._agent, self._copies = game, weight, agent, 1
+        self.is_quick = False
+        """Whether a step is compiled and was seen to be too short to be worth a thread."""
+        self.checksum = zlib.crc32(agent.kind.encode())
         """Tells whether a name still stands for the same agent after a restart."""
-        for name in sorted(bank.params):
-            self.checksum = zlib.crc32(bank.params[name].tobytes(), self.checksum)
-        self._agent, self._step = bank.agent, _stepper(game, bank.agent)
-        self._params = bank.params
-        if not bank.agent.on_host:
-            self._params = tree_map(load_backend("jax").asarray, bank.params)
+        for name in sorted(params):
+            self.checksum = zlib.crc32(params[name].tobytes(), self.checksum)
+
+        # Host agents play on NumPy: compiled programs call Python one at a time, for all games.
+        self._step: Callable[..., Carry] = partial(_step, game, agent, params)
+        if not agent.on_host:
+            on_device = tree_map(load_backend("jax").asarray, params)
+            self._step = partial(_compiled_step(game, agent), on_device)
+        elif type(agent).__module__.startswith("aht.") and not isinstance(agent, HostAgent):
+            # The user's own code exists in this process only.
+            self._step, self._copies = thinkers.remote(self._step), len(thinkers)
 
     def deal(self, seat: int, seed: int) -> Carry:
         """A new game with the person in `seat`."""
@@ -54,23 +68,27 @@ class Partner:
         noise = _uniform([seed, 1 + int(carry.table.length[0])], *shape)
         table = carry.table._replace(score=np.zeros(1, np.float32))
         chosen = np.array([[action]], np.int32)
-        after = self._step(carry._replace(table=table), chosen, self._params, noise)
+        after = self._step(carry._replace(table=table), chosen, noise)
         # Uncompiled code may widen a dtype, and a carry must stay as it is stored.
         return tree_map(lambda new, old: np.asarray(new, old.dtype), after, carry)
 
     def rehearse(self) -> None:
         """Take a step, so that no person waits for a compiler or meets an agent that cannot run."""
-        self.step(self.deal(seat=1, seed=0), self.game.spec.num_actions - 1, seed=0)
+        step = partial(self.step, self.deal(seat=1, seed=0), self.game.spec.num_actions - 1, seed=0)
+        for _ in range(self._copies):
+            step()
+        if not self._agent.on_host:
+            self.is_quick = min(timeit.repeat(step, number=1)) < QUICK_SECONDS
 
 
-def gather_partners(variant: Variant, folder: Path) -> dict[str, Partner]:
+def gather_partners(variant: Variant, folder: Path, thinkers: Thinkers) -> dict[str, Partner]:
     """Every member of every source, by name. A source's members share its weight."""
     partners: dict[str, Partner] = {}
     for source, weight in variant.partners:
         for name, member, share in _members(source, variant.task, folder):
             while name in partners:
                 name += "'"
-            partners[name] = Partner(variant.task.game, member, weight * share)
+            partners[name] = Partner(variant.task.game, member, weight * share, thinkers)
     return partners
 
 
@@ -95,17 +113,18 @@ def _stream(game: Game[Any], agent: Agent) -> Stream:
     return Stream(game, (Side(Population.of(Puppet(), {})), others), 1)
 
 
+def _step(
+    game: Game[Any], agent: Agent, params: Params, carry: Carry, action: Array, noise: Array
+) -> Carry:
+    stream = _stream(game, agent).with_params((({"action": action},), (params,)))
+    nothing = noise[:1, :0]
+    return stream.step(carry, Luck(nothing, (nothing, noise)))[0]
+
+
 @lru_cache(maxsize=256)
-def _stepper(game: Game[Any], agent: Agent) -> Callable[..., Carry]:
+def _compiled_step(game: Game[Any], agent: Agent) -> Callable[..., Carry]:
     """One program serves every seat and all members that share an agent."""
-
-    def step(carry: Carry, action: Array, params: Params, noise: Array) -> Carry:
-        stream = _stream(game, agent).with_params((({"action": action},), (params,)))
-        nothing = noise[:1, :0]
-        return stream.step(carry, Luck(nothing, (nothing, noise)))[0]
-
-    # Compiled programs call Python one at a time, so there a slow agent would hold up all games.
-    return step if agent.on_host else load_backend("jax").jit(step)
+    return load_backend("jax").jit(partial(_step, game, agent))
 
 
 def _uniform(key: list[int], *shape: int) -> np.ndarray:

@@ -3,7 +3,7 @@
 import importlib.util
 import shlex
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from threading import Thread
 from typing import Any, NamedTuple
@@ -20,8 +20,8 @@ class Site(NamedTuple):
     """A running server."""
 
     url: str
-    link: str
-    """What participants are given."""
+    id_parameter: str | None
+    """Of a study."""
     database: Path
     thread: Thread
 
@@ -45,7 +45,10 @@ def play(
     It runs until it is interrupted, and stores every game in the SQLite file `out`.
     """
     with serve(**locals()) as site, suppress(KeyboardInterrupt):
-        print(f"Open {site.link}\nGames are stored in {site.database}. Ctrl-C stops.", flush=True)
+        print(f"Open {site.url}" + (f", or {url} through your proxy" if url else ""))
+        if site.id_parameter:
+            print(f"A link that ends in ?{site.id_parameter}=ID fills in the participant's id.")
+        print(f"Games are stored in {site.database}. Ctrl-C stops.", flush=True)
         while site.thread.is_alive():
             site.thread.join(0.5)  # On Windows, an endless wait cannot be interrupted.
     return f"Stopped. For the episodes: aht export {shlex.quote(str(site.database))}"
@@ -76,6 +79,7 @@ def serve(
     from aht.web.protocol import Protocol
     from aht.web.store import open_to_play
     from aht.web.study import Study, offers_of
+    from aht.web.thinkers import Thinkers
 
     given = {"task": task, "teammate": teammate, "seat": seat, "step_ms": step_ms}
     given = {key: value for key, value in given.items() if value is not None}
@@ -91,16 +95,15 @@ def serve(
     port = checked("port", port, int, Rule(high=2**16 - 1))
     max_players = checked("max_players", max_players, int, Rule(low=1, high=1000))
     protocol = Protocol.free_play(**given) if study is None else Protocol.read(study)
-    public, offers = server.public_host(url), offers_of(protocol)
+    public = server.public_host(url)
     name = "play" if study is None else "study" if isinstance(study, Mapping) else Path(study).stem
     database = Path(out or f"runs/{name}.sqlite").expanduser()
 
-    with server.listen(str(host), port) as listener, open_to_play(database) as store:
-        session = Study(protocol, offers, store, seed)
+    with ExitStack() as stack:
+        offers = offers_of(protocol, stack.enter_context(closing(Thinkers())))
+        listener = stack.enter_context(server.listen(str(host), port))
+        session = Study(protocol, offers, stack.enter_context(open_to_play(database)), seed)
         session.rehearse()
-        with server.running(session, listener, public, max_players) as thread:
-            local = server.address(listener)
-            link = url or local
-            if protocol.is_study:
-                link += f", or {link}?{protocol.id_parameter}=ID to fill in a participant's id"
-            yield Site(local, link, database, thread)
+        thread = stack.enter_context(server.running(session, listener, public, max_players))
+        id_parameter = protocol.id_parameter if protocol.is_study else None
+        yield Site(server.address(listener), id_parameter, database, thread)

@@ -25,7 +25,7 @@ from aht.web.visit import Hall
 from aht_envs import UserError
 
 MAX_MESSAGE_BYTES = 1024
-SWITCH_SECONDS = 0.0005
+SWITCH_SECONDS = 0.0001
 HEADERS = [
     ("Content-Security-Policy", "default-src 'self'; base-uri 'none'; frame-ancestors 'none'"),
     ("X-Content-Type-Options", "nosniff"),

@@ -6,7 +6,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ import safetensors.numpy
 from aht.core.trees import named_leaves, tree_map
 from aht_envs import UserError
 
+FLUSH_SECONDS = 1
 APPLICATION_ID = int.from_bytes(b"ahtp")
 SCHEMA_VERSION = 1
 SCHEMA = f"""
@@ -137,7 +138,7 @@ class Store:
         event = step.event and json.dumps(step.event)
         row = (game, step.step, json.dumps(step.actions), step.reward, step.effort, event, now)
         change = (step.reward, now if is_over else None, None if is_over else pack(position), game)
-        with self._writing(durable=is_over) as database:
+        with self._writing() as database:
             database.execute("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?)", row)
             database.execute(
                 "UPDATE games SET score = score + ?, finished = ?, position = ? WHERE id = ?",
@@ -145,12 +146,9 @@ class Store:
             )
 
     @contextmanager
-    def _writing(self, durable: bool = False) -> Iterator[sqlite3.Connection]:
-        """Every commit outlives the process; a durable one waits for the disk, too."""
-        with self._lock:
-            self._connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-            with self._connection:
-                yield self._connection
+    def _writing(self) -> Iterator[sqlite3.Connection]:
+        with self._lock, self._connection:
+            yield self._connection
 
     def close(self) -> None:
         with self._lock:
@@ -173,8 +171,15 @@ def open_to_play(path: Path) -> Iterator[Store]:
             if not store.rows("SELECT 1 FROM sqlite_master"):
                 store._connection.executescript(SCHEMA)
             _check_version(store)
-            store.rows("PRAGMA journal_mode = WAL")
-        yield store
+            # A commit outlives the process at once, but leaves waiting for the disk to `_flushing`.
+            for pragma in (
+                "journal_mode = WAL",
+                "synchronous = NORMAL",
+                "wal_autocheckpoint = 20000",
+            ):
+                store.rows(f"PRAGMA {pragma}")
+        with _flushing(path):
+            yield store
 
 
 @contextmanager
@@ -206,6 +211,25 @@ def _book(database: sqlite3.Connection, participant: int, games: Sequence[Bookin
         f"VALUES (?{', ?' * len(Booking._fields)})",
         [(participant, *game) for game in games],
     )
+
+
+@contextmanager
+def _flushing(path: Path) -> Iterator[None]:
+    stop = threading.Event()
+
+    def flush() -> None:
+        with closing(sqlite3.connect(path)) as connection:
+            while not stop.wait(FLUSH_SECONDS):
+                with suppress(sqlite3.OperationalError):  # A full disk fails the steps, too.
+                    connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+
+    thread = threading.Thread(target=flush, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
 
 
 def _hash(key: str) -> bytes:

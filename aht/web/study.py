@@ -5,7 +5,6 @@ import secrets
 import sqlite3
 import threading
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from aht.web.match import Match
 from aht.web.partners import Partner, gather_partners
 from aht.web.protocol import Protocol, about
 from aht.web.store import Booking, Store
+from aht.web.thinkers import Thinkers
 from aht_envs import UserError
 from aht_envs.settings import values
 
@@ -36,13 +36,13 @@ class Offer(NamedTuple):
         return {"name": self.task.name, "options": values(game), "version": game.version}
 
 
-def offers_of(protocol: Protocol) -> dict[str, Offer]:
+def offers_of(protocol: Protocol, thinkers: Thinkers) -> dict[str, Offer]:
     offers = {}
     for name, variant in protocol.variants.items():
         with about(f"Variant '{name}'" if protocol.is_study else "teammate"):
             if not variant.partners:
                 raise UserError("Give at least one.")
-            offers[name] = Offer(variant.task, gather_partners(variant, protocol.folder))
+            offers[name] = Offer(variant.task, gather_partners(variant, protocol.folder, thinkers))
     return offers
 
 
@@ -59,8 +59,8 @@ class Study:
 
     def rehearse(self) -> None:
         partners = [p for offer in self._offers.values() for p in offer.partners.values()]
-        with ThreadPoolExecutor() as threads:  # Compiling releases the interpreter.
-            list(threads.map(Partner.rehearse, partners))
+        for partner in partners:
+            partner.rehearse()
 
     def participant(self, key: str) -> int | None:
         return self._store.participant(key)

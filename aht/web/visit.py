@@ -7,8 +7,8 @@ import json
 import logging
 import re
 from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
 import anyio
@@ -148,7 +148,7 @@ class Visit:
                 # An action names the step that it answers, so a double click counts once.
                 action = _action(message, match) if message.get("step") == match.steps else None
             if action is not None:
-                await self._work(match.step, action)
+                await self._step(match, action)
             await self.send("game", **match.frame(), running=True)
 
     async def _by_the_clock(self, match: Match) -> None:
@@ -162,7 +162,7 @@ class Visit:
                     action = _action(await self._hear(), match)
                     if action is not None and len(queued) < QUEUED_ACTIONS:
                         queued.append(action)
-            await self._work(match.step, queued.popleft() if queued else match.face.idle_action)
+            await self._step(match, queued.popleft() if queued else match.face.idle_action)
             await self.send("game", **match.frame(), running=True)
 
     async def _wait_for(self, word: str) -> Json:
@@ -183,13 +183,26 @@ class Visit:
                 return message
         raise Dismissal("garbled")
 
+    async def _step(self, match: Match, action: int) -> None:
+        """Quick steps are taken in turn: as threads they would only fight for the interpreter."""
+        if not match.is_quick:
+            return await self._work(match.step, action)
+        with _dismissing_on_failure():
+            return match.step(action)
+
     async def _work(self, function: Callable[..., T], *arguments: Any) -> T:
         """In a thread, and to its end even if this visit is cancelled."""
-        try:
+        with _dismissing_on_failure():
             return await anyio.to_thread.run_sync(function, *arguments, limiter=self._threads)
-        except Exception:  # A partner's own code, or the disk. The game stays where it was.
-            logging.getLogger(__name__).exception("A game could not go on.")
-            raise Dismissal("failed") from None
+
+
+@contextmanager
+def _dismissing_on_failure() -> Iterator[None]:
+    try:
+        yield
+    except Exception:  # A partner's own code, or the disk. The game stays where it was.
+        logging.getLogger(__name__).exception("A game could not go on.")
+        raise Dismissal("failed") from None
 
 
 def _action(message: Json, match: Match) -> int | None:

@@ -13,6 +13,7 @@ from aht.web.filters import Conduct
 from aht.web.protocol import Protocol
 from aht.web.store import open_to_play
 from aht.web.study import Study, offers_of
+from aht.web.thinkers import Thinkers
 from web.visitors import SHORT_LBF, protocol
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "lbf_study.yaml"
@@ -22,7 +23,7 @@ def test_the_example_books_games_as_the_jaxaht_study_did(tmp_path):
     design = Protocol.read(EXAMPLE)
     assert {task.game.max_steps for task, _ in design.variants.values()} == {50}
     with open_to_play(tmp_path / "study.sqlite") as store:
-        study = Study(design, offers_of(design), store, seed=0)
+        study = Study(design, offers_of(design, Thinkers()), store, seed=0)
         booked = [store.games(study.join(f"key{n}", f"p{n}")) for n in range(400)]
     for games in booked:
         assert [game["warmup"] for game in games] == [1, 1] + [0] * 8

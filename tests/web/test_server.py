@@ -1,12 +1,14 @@
 """The server as a judge and as a keeper of games, through its socket."""
 
 import json
+import os
 import re
 import shutil
 import signal
 import subprocess
 import sys
 import threading
+from contextlib import closing
 from urllib.parse import urlsplit
 
 import httpx
@@ -17,9 +19,12 @@ from starlette.datastructures import Headers
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 import aht
+from aht.learning.collector import Stream
+from aht.web import thinkers
 from aht.web import visit as visits
 from aht.web.play import serve
 from aht.web.server import Guard
+from aht_envs.overcooked import STUDY_OPTIONS
 from web.visitors import PATIENCE, SHORT_LBF, Visitor, protocol, rows
 
 GAMES = (
@@ -144,9 +149,31 @@ def test_a_slow_or_failing_partner_holds_up_no_other_game(start, visit, caplog):
     assert visit(site, unlucky.key).last["step"] == 1
 
 
+def test_a_planner_cooks_in_another_process(start, visit, monkeypatch):
+    monkeypatch.setattr(thinkers, "MAX_PROCESSES", 1)
+    monkeypatch.setattr(Stream, "step", None)  # So it cannot have played in this one.
+    task = {"name": "asymm_advantages", **STUDY_OPTIONS["asymm_advantages"], "max_steps": 12}
+    visitor = visit(start(task, "coupled_planner", seat=0, step_ms=10))
+    visitor.finish()
+    assert any(frame["board"]["players"][1]["held"] for frame in visitor.heard[1:])
+
+
+def test_a_thinker_that_fails_or_dies_costs_one_call(stack, monkeypatch):
+    monkeypatch.setattr(thinkers, "MAX_PROCESSES", 1)
+    pool = stack.enter_context(closing(thinkers.Thinkers()))
+    first = pool.remote(os.getpid)()
+    with pytest.raises(ValueError, match="literal"):
+        pool.remote(int)("x")
+    with pytest.raises(EOFError):
+        pool.remote(os._exit)(1)
+    assert pool.remote(os.getpid)() not in (first, os.getpid())
+
+
 def test_a_recurrent_partner_remembers_across_reloads_and_restarts(tmp_path, exported):
     task = SHORT_LBF | {"max_steps": 12}
-    run = aht.train("ippo", task, preset="smoke", network="gru", out=tmp_path / "lab" / "run")
+    run = aht.train(
+        "ippo", task, preset="smoke", network="gru", backend="torch", out=tmp_path / "lab" / "run"
+    )
     study = protocol(warmups=0, repeats=1, variants={"v": {"task": task, "partners": "run"}})
     (run.path.parent / "s.yaml").write_text(yaml.safe_dump(study))
     shutil.copytree(run.path.parent, tmp_path / "moved")
