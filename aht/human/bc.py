@@ -19,7 +19,8 @@ from aht.human.recordings import Recording
 from aht.learning import Algorithm, Context, Learner, Metrics, Phase, register_algorithm, setting
 from aht.learning.relabel import Relabelling
 from aht.learning.schedules import elapsed
-from aht.teammates.clones import Clone, clone_type
+from aht.teammates.clones import clone_type
+from aht.teammates.clones.base import Clone
 from aht_envs import Game, UserError
 from aht_envs.arrays import Array, argmax, constant, namespace, one_hot, pick, reorder
 from aht_envs.settings import LARGEST, rules
@@ -43,7 +44,7 @@ class CloningState(NamedTuple):
 class Batch(NamedTuple):
     """B sequences of L steps."""
 
-    seen: Array
+    seen: Any
     legal: Array
     target: Array
     """[B, L, A]: the label, one-hot, over the number of labels in the batch; else zeros."""
@@ -85,8 +86,9 @@ class BC(Algorithm[CloningState]):
     sequence_length: int = setting(
         50, "Steps that a recurrent network trains on from an empty memory.", low=1, high=10_000
     )
-    features: bool = setting(True, "In Overcooked and LBF, read features, not the observation.")
+    features: bool = setting(True, "Read the game's features, if any, not its observation.")
     relabel: bool = setting(False, "Show each observation through a random symmetry of the game.")
+    greedy: bool = setting(False, "Play the likeliest action instead of sampling.")
     unstuck: bool = setting(True, "With Overcooked's features, act by the unstuck rule.")
 
     @property
@@ -101,8 +103,8 @@ class BC(Algorithm[CloningState]):
         return [Phase(self.epochs, steps_per_update=0)]
 
     def check(self, game: Game[Any], teammates: Population | None) -> None:
-        if self.relabel and (game.symmetry is None or type(self.clone(game)) is not Clone):
-            raise UserError("relabel needs a game with a symmetry and, in LBF, features=false.")
+        if self.relabel and (game.symmetry is None or self.features):
+            raise UserError("relabel needs a game with a symmetry, and features=false.")
 
     def clone(self, game: Game[Any]) -> Clone:
         """Each of its fields takes the setting of the same name."""
@@ -170,7 +172,7 @@ class BC(Algorithm[CloningState]):
         """One step of Adam per minibatch, and the mean of their losses. Consumes `learner`."""
         xp, backend = namespace(context.done), backend_of(context.done)
         rate = self.lr * (1 - elapsed(context)) if self.anneal_lr else self.lr
-        adam = Adam(rate, constant(LARGEST, rate, rate.dtype), self.adam_eps)
+        adam = Adam(rate, constant(LARGEST, rate, learner.weights.dtype), self.adam_eps)
 
         def loss(params: Params, batch: Batch) -> tuple[Array, Array]:
             total = -xp.sum(batch.target * _log_policy(clone, params, batch))
@@ -201,7 +203,7 @@ def _batch(context: Context, clone: Clone, sequences: Sequences, lots: Array = N
     game, xp, (size, length) = context.game, namespace(sequences.step), sequences.step.shape
     states = tree_index(context.data.states, xp.reshape(sequences.step, (-1,)))
     seat = xp.repeat(sequences.seat, length)
-    seen, legal = (pick(array, seat) for array in (clone.view(game, states), game.legal(states)))
+    seen, legal = tree_map(lambda x: pick(x, seat), (clone.view(game, states), game.legal(states)))
     label, dtype = xp.reshape(sequences.label, (-1,)), getattr(xp, context.dtype)
     target = xp.astype(one_hot(label, clone.num_actions), dtype)
     target = target / xp.sum(xp.astype(label != NO_LABEL, dtype))
@@ -219,8 +221,8 @@ def _batch(context: Context, clone: Clone, sequences: Sequences, lots: Array = N
 def _log_policy(clone: Clone, params: Params, batch: Batch) -> Array:
     """[B, L, A], with every sequence read from an empty memory."""
     xp, dtype = namespace(batch.target), batch.target.dtype
-    seen, legal = (xp.moveaxis(array, 0, 1) for array in (batch.seen, batch.legal))
-    empty = tree_map(lambda x: constant(x, seen, dtype), clone.body.initial_memory(seen.shape[1]))
+    seen, legal = tree_map(lambda x: xp.moveaxis(x, 0, 1), (batch.seen, batch.legal))
+    empty = tree_map(lambda x: constant(x, legal, dtype), clone.body.initial_memory(legal.shape[1]))
     inputs = Inputs(seen, legal, xp.zeros_like(legal[..., 0]), None, None, None)
     features = clone.encode(params, empty, inputs)[1]
     return xp.moveaxis(clone.log_policy(params, features, legal), 0, 1)

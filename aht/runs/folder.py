@@ -123,12 +123,12 @@ class RunFolder:
 
     def save_recordings(self, recordings: Sequence[Recording]) -> None:
         for number, recording in enumerate(recordings):
-            (self.path / "data").mkdir(parents=True, exist_ok=True)
-            save_recording(self.arrays(f"data/{number:04}"), recording)
+            self.path.mkdir(exist_ok=True)
+            save_recording(self.arrays(f"data{number:04}"), recording)
 
     def recordings(self) -> tuple[Recording, ...]:
         """The run's own copy of the episodes that it learns from."""
-        files = sorted((self.path / "data").glob("*.safetensors")) or [self.arrays("data/0000")]
+        files = sorted(self.path.glob("data[0-9]*.safetensors")) or [self.arrays("data0000")]
         return tuple(map(load_recording, files))
 
     def teammates_file(self) -> Path:

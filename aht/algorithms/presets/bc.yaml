@@ -10,8 +10,9 @@ tuned:
   lbf_7x7_levels: *foraging
   lbf_12x12: *foraging
   lbf_12x12_nolevels: *foraging
-  hanabi: {network: gru, hidden_size: 256, activation: relu, sequence_length: 100, batch_size: 1024,
-    relabel: true}
+  hanabi: &hanabi {epochs: 20, lr: 3.0e-3, anneal_lr: true, activation: relu, batch_size: 256,
+    sequence_length: 100, greedy: true}
+  mini-hanabi: *hanabi
 
 # Carroll et al.'s.
 paper:

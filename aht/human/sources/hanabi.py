@@ -42,7 +42,7 @@ def read(path: Path, name: str) -> list[Recording]:
     unscored = Recording("hanabi", game, episodes, CREDIT)
     played, last = unscored.simulate(), unscored.offsets[1:] - 1
     legal = np.take_along_axis(game.legal(played.states), unscored.actions[..., None], axis=-1)
-    unscored.refuse(~legal.all(axis=(1, 2)), "the rules do not allow the recorded move")
+    unscored.refuse(~np.all(legal, axis=(1, 2)), "the rules do not allow the recorded move")
     returns = np.add.reduceat(played.rewards[:, 0], unscored.offsets[:-1])
     wrong = np.zeros(len(legal), bool)
     wrong[last] = (arrays["scores"] != returns) & (arrays["scores"] != played.last_states.score)

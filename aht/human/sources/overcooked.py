@@ -63,11 +63,10 @@ def read(path: Path, name: str) -> list[Recording]:
 def _trials(task: str, table: Mapping[str, np.ndarray], split: str) -> Recording:
     """One layout's trials, from rows in order of pair and step."""
     pairs, firsts, lengths = np.unique(table["workerid_num"], return_index=True, return_counts=True)
-    game = replace(TASKS[task], max_steps=LONGEST_TRIAL, **STUDY_OPTIONS[task])
-    cell, facing, held, tiles = (
-        np.array(part, np.int32)
-        for part in zip(*(_state(game.kitchen, text) for text in table["state"]), strict=True)
-    )
+    game = replace(TASKS[task], max_steps=LONGEST_TRIAL, **STUDY_OPTIONS[task] | {"shaping": False})
+    parsed = {text: _state(game.kitchen, text) for text in set(table["state"])}
+    rows = np.array([parsed[text] for text in table["state"]], np.int32)
+    cell, facing, held, tiles = np.split(rows, [2, 4, 6], axis=1)
     time = table["cur_gameloop"].astype(np.int32)
     states = OvercookedState(cell, facing, held, tiles.astype(np.int8), time)
     actions = np.array([_joint_action(text) for text in table["joint_action"]], np.int32)
@@ -98,8 +97,8 @@ def _joint_action(text: str) -> list[int]:
     return [_ACTIONS.index(action) for action in _literal(text)]
 
 
-def _state(kitchen: Kitchen, text: str) -> tuple[list[int], ...]:
-    """The cells, facings, held items and tiles."""
+def _state(kitchen: Kitchen, text: str) -> tuple[int, ...]:
+    """The cells, facings, held items and tiles, end to end."""
     state, tiles = _literal(text), kitchen.tiles.tolist()
 
     def cell(thing: Mapping[str, Any]) -> int:
@@ -113,10 +112,10 @@ def _state(kitchen: Kitchen, text: str) -> tuple[list[int], ...]:
             tiles[at] = EMPTY_POT - onions - min(cooked, FULL_POT - READY_POT)
     players = state["players"]
     return (
-        [cell(player) for player in players],
-        [_ACTIONS.index(player["orientation"]) for player in players],
-        [_ITEMS[p["held_object"]["name"]] if "held_object" in p else NOTHING for p in players],
-        tiles,
+        *(cell(player) for player in players),
+        *(_ACTIONS.index(player["orientation"]) for player in players),
+        *(_ITEMS[p["held_object"]["name"]] if "held_object" in p else NOTHING for p in players),
+        *tiles,
     )
 
 

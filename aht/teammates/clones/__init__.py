@@ -12,9 +12,11 @@ import safetensors
 from aht.core.agent import AGENTS
 from aht.core.population import Policy
 from aht.teammates.clones.base import Clone
+from aht.teammates.clones.hanabi import HanabiClone
 from aht.teammates.clones.lbf import ForagerClone
 from aht.teammates.clones.overcooked import CookClone
 from aht_envs import TASKS, Game, UserError
+from aht_envs.hanabi import Hanabi
 from aht_envs.lbf import Foraging
 from aht_envs.overcooked import STUDY_OPTIONS, Overcooked
 
@@ -26,9 +28,8 @@ CLONED_TASKS = (*STUDY_OPTIONS, *(task for task in TASKS if isinstance(TASKS[tas
 
 def clone_type(game: Game[Any]) -> type[Clone]:
     """The kind with features for this game, or else the one that reads observations."""
-    if isinstance(game, Overcooked):
-        return CookClone
-    return ForagerClone if isinstance(game, Foraging) else Clone
+    kinds = {Overcooked: CookClone, Foraging: ForagerClone, Hanabi: HanabiClone}
+    return next((clone for kind, clone in kinds.items() if isinstance(game, kind)), Clone)
 
 
 def makers(game: Game[Any]) -> dict[str, Callable[[Any], Policy]]:

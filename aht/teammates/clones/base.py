@@ -23,6 +23,10 @@ class Clone(Network):
 
     network: str = "mlp"
 
+    @classmethod
+    def example_view(cls, game: Game[Any]) -> Any:
+        return cls.view(game, game.reset(np.full((1, game.spec.reset_noise), 0.5, np.float32)))
+
     @cached_property
     def body(self) -> Network:
         sizes = (self.observation_size, self.num_actions, self.hidden_size)
@@ -33,8 +37,11 @@ class Clone(Network):
         return {k: v for k, v in self.body.layout.items() if not k.startswith("critic.")}
 
     def initial_params(self, random: np.random.Generator) -> Params:
-        params = self.body.initial_params(random)
-        return {name: params[name] for name in self.layout}
+        made = self.body.initial_params(random)  # S5 draws some in a way of its own.
+        return {
+            name: made[name] if self.body.layout.get(name) == weight else weight.initial(random)
+            for name, weight in self.layout.items()
+        }
 
     def initial_memory(self, players: int, dtype: Any = np.float32) -> Any:
         return self.body.initial_memory(players, dtype)
@@ -52,5 +59,4 @@ class FeatureClone(Clone):
 
     @classmethod
     def for_game(cls, game: Game[Any], **fields: Any) -> Self:
-        state = game.reset(np.full((1, game.spec.reset_noise), 0.5, np.float32))
-        return cls(cls.view(game, state).shape[-1], game.spec.num_actions, **fields)
+        return cls(cls.example_view(game).shape[-1], game.spec.num_actions, **fields)

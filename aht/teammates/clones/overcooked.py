@@ -15,7 +15,7 @@ from aht.core.backend import Params
 from aht.teammates.clones.base import FeatureClone
 from aht.teammates.motion import FACINGS, UNREACHABLE, motion, pose
 from aht_envs import Game
-from aht_envs.arrays import Array, constant, namespace, one_hot
+from aht_envs.arrays import Array, constant, lookup, namespace, one_hot
 from aht_envs.overcooked import Overcooked, OvercookedState
 from aht_envs.overcooked.layouts import (
     COUNTER,
@@ -32,7 +32,6 @@ from aht_envs.overcooked.layouts import (
     SERVING,
     SOUP,
 )
-from aht_envs.overcooked.rules import lookup
 
 TARGETS = {
     "onion": (ONION_PILE, COUNTER + ONION),
@@ -83,7 +82,7 @@ def _tables(layout: str) -> _Tables:
     (y, x), (to_y, to_x) = np.divmod(own, kitchen.width), np.divmod(cells, kitchen.width)
     rank = costs.argsort(axis=1, kind="stable").argsort(axis=1)
     routes = (rank * _BASE + to_x - x + MAX_SIDE) * _BASE + to_y - y + MAX_SIDE
-    blocked = kitchen.tiles.take(own + kitchen.strides, mode="clip") != FLOOR
+    blocked = kitchen.tiles[(own + kitchen.strides) % len(kitchen.tiles)] != FLOOR
     return _Tables(
         cells,
         np.where(costs < UNREACHABLE, routes, _NO_ROUTE).astype(np.int32),
