@@ -8,7 +8,8 @@ demo: .venv/.base
 	$(BIN)/aht run task=lbf_7x7_nolevels teammates=fcp ego=ppo_ego
 
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/python tests/human/fetch_trials.py
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 test-slow: .venv/.dev
 	$(BIN)/pytest -m slow

@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 
 import aht
 from aht.cli import output, overrides
+from aht.cli.show_ah2ac2 import show_standing
+from aht.cli.show_data import show_converted
+from aht.cli.show_experiment import show_experiment
 from aht.core.backend import BACKENDS
 from aht.runs.benchmark.results import Benchmark
 from aht.runs.extend import load_plugin
@@ -36,6 +39,11 @@ COMMANDS = {
     "parity": Command(aht.parity, output.show_parity, "algo=ippo task=lbf_7x7_nolevels"),
     "list": Command(aht.list, output.show_listing, "ippo", "name"),
     "bench": Command(aht.bench, output.show_benchmark, "workload=ippo_lbf7 'seeds=[1,8]'"),
+    "data": Command(aht.data, show_converted, "overcooked out=data", "source"),
+    "human_aware": Command(aht.human_aware, show_experiment, "task=coord_ring seeds=3 out=DIR"),
+    "play": Command(aht.play, print, "task=cramped_room teammate=DIR"),
+    "export": Command(aht.export, print, "my_study.sqlite out=data/my_study", "database"),
+    "ah2ac2": Command(aht.ah2ac2, show_standing, "practice agent_2p=DIR agent_3p=DIR", "mode"),
 }
 
 

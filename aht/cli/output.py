@@ -37,10 +37,30 @@ def _label(result: dict[str, Any]) -> None:
         print("This ego is told its teammates' past actions.")
 
 
+def _show_cloning(result: dict[str, Any]) -> None:
+    fit = result["cloning"]
+    print(
+        f"Fitted {fit['training_decisions'][0]:,} decisions of {fit['episodes'][0]:,} episodes and "
+        f"validated on {fit['validation_decisions'][0]:,}, with no env steps. "
+        f"{fit['outside_mask'][0]:,} actions were outside the mask."
+    )
+    columns = (fit["epoch"], fit["validation_loss"], fit["validation_accuracy"])
+    rows = [
+        (str(epoch), f"{loss:.3f}", f"{accuracy:.1%}", f"{returns[0][0]:.4g}")
+        for epoch, loss, accuracy, returns in zip(
+            *columns, result["self_play"]["returns"], strict=True
+        )
+    ]
+    table(("Epoch kept, by seed", "Validation loss", "Accuracy", "Self-play"), rows)
+
+
 def show_run(run: Run) -> None:
     result = run.result
     returns = _by_seed(result["final_return"])
-    print(f"Final training return by seed: {returns} ({result['env_steps']:,} steps each)")
+    if "cloning" in result:
+        _show_cloning(result)
+    else:
+        print(f"Final training return by seed: {returns} ({result['env_steps']:,} steps each)")
     if "matched" in result.get("cross_play", {}):
         matched, crossed = (_by_seed(result["cross_play"][key]) for key in ("matched", "crossed"))
         print(f"On fresh episodes, self-play: {matched}; cross-play: {crossed}")

@@ -4,12 +4,6 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import hydra
-from hydra.core.config_store import ConfigStore
-from hydra.core.override_parser.types import Quote, QuotedString
-from hydra.errors import HydraException
-from omegaconf import OmegaConf
-
 from aht.core.algorithm import ALGORITHMS
 from aht_envs import UserError
 from aht_envs.names import canonical, resolve
@@ -34,6 +28,11 @@ def keys(function: Callable[..., Any]) -> dict[str, Any]:
 
 def arguments(function: Callable[..., Any], words: Sequence[str]) -> dict[str, Any]:
     """Every argument of `function`: its default, unless a word overrides it."""
+    import hydra  # Here, so that `--help` does not wait for it.
+    from hydra.core.config_store import ConfigStore
+    from hydra.errors import HydraException
+    from omegaconf import OmegaConf
+
     defaults = keys(function)
     node = {k: None if v is REQUIRED else v for k, v in defaults.items()}
     node |= {group: {"name": node[group]} for group in GROUPS if group in node}
@@ -57,6 +56,8 @@ def arguments(function: Callable[..., Any], words: Sequence[str]) -> dict[str, A
 
 
 def _override(word: str, defaults: dict[str, Any]) -> str:
+    from hydra.core.override_parser.types import Quote, QuotedString
+
     key, equals, value = word.partition("=")
     if not equals:
         raise UserError(f"Expected key=value, not '{word}'.")

@@ -13,14 +13,10 @@ MAX_SEED = 2**31 - 1
 _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
 
 
-def threefry(key: tuple[int, int], counter: int, blocks: int) -> np.ndarray:
-    """Threefry-2x32 with 20 rounds (Salmon et al., 2011) of the blocks (counter, 0…blocks−1).
-
-    Gives int32 bit patterns: every block's first word, then every block's second.
-    """
-    keys = np.array([*key, key[0] ^ key[1] ^ 0x1BD11BDA], np.uint32)
-    left = np.full(blocks, counter, np.uint32) + keys[0]
-    right = np.arange(blocks, dtype=np.uint32) + keys[1]
+def threefry_rounds(key: tuple[Array, Array], left: Array, right: Array) -> tuple[Array, Array]:
+    """Threefry-2x32 with 20 rounds (Salmon et al., 2011), on uint32 arrays."""
+    keys = (*key, key[0] ^ key[1] ^ 0x1BD11BDA)
+    left, right = left + keys[0], right + keys[1]
     for group in range(5):
         for bits in _ROTATIONS[group % 2]:
             left += right
@@ -28,7 +24,14 @@ def threefry(key: tuple[int, int], counter: int, blocks: int) -> np.ndarray:
         left += keys[(group + 1) % 3]
         right += keys[(group + 2) % 3]
         right += group + 1
-    return np.concatenate([left, right]).view(np.int32)
+    return left, right
+
+
+def threefry(key: tuple[int, int], counter: int, blocks: int) -> np.ndarray:
+    """The blocks (counter, 0…blocks−1) as int32: every first word, then every second."""
+    left, right = np.full(blocks, counter, np.uint32), np.arange(blocks, dtype=np.uint32)
+    words = threefry_rounds((np.uint32(key[0]), np.uint32(key[1])), left, right)
+    return np.concatenate(words).view(np.int32)
 
 
 class Noise(NamedTuple):

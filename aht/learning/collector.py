@@ -125,8 +125,8 @@ class Stream:
         xp, seats = namespace(start), self.game.spec.num_seats
         others = [xp.roll(table.actions, -k, axis=1) for k in range(1, seats)]
         everyone = Inputs(
-            observation=tree_map(partial(_rotate, by=table.seat), view(self.game, table.state)),
-            legal=_rotate(self.game.legal(table.state), table.seat),
+            observation=self._rotated(view(self.game, table.state), table.seat),
+            legal=self._rotated(self.game.legal(table.state), table.seat),
             start=xp.stack([start] * seats, axis=1),
             previous_action=table.actions,
             others_previous_actions=xp.stack(others, axis=-1),
@@ -185,17 +185,23 @@ class Stream:
         if self.relabel:
             chosen[-1] = self._relabelling(table).true_action(chosen[-1])
         actions = xp.concat([xp.reshape(a, (self.num_envs, -1)) for a in chosen], axis=1)
-        seated = _rotate(actions, (seats - table.seat) % seats)
+        seated = self._rotated(actions, (seats - table.seat) % seats)
         state, outcome = self.game.step(table.state, seated, luck.game)
+        earned = self.reward(outcome) if self.reward else outcome.reward
+        rewards, base = self._rotated((earned, outcome.base_reward), table.seat)
         after = table._replace(
             state=state,
             actions=actions,
-            rewards=_rotate(self.reward(outcome) if self.reward else outcome.reward, table.seat),
-            score=table.score + _rotate(outcome.base_reward, table.seat)[:, 0],
+            rewards=rewards,
+            score=table.score + base[:, 0],
             length=table.length + 1,
         )
         record = Rollout(table, after, outcome.terminated, outcome.truncated, tuple(tracks))
         return Carry(after, tuple(memories), outcome.terminated | outcome.truncated), record
+
+    def _rotated(self, tree: Any, by: Array) -> Any:
+        in_seat_order = isinstance(self.seat, int) and self.seat == 0 and self.starts is None
+        return tree if in_seat_order else tree_map(partial(_rotate, by=by), tree)
 
     @property
     def _symmetry(self) -> Symmetry:

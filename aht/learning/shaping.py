@@ -14,7 +14,7 @@ class Shaping:
     """Settings for the reward that a method learns from. By default, it is the game's."""
 
     shaping_horizon: float | None = setting(
-        None, "H: the share of the budget over which shaping fades to 0.", low=1e-9
+        None, "H: the share of the budget over which shaping fades to 0.", low=1e-9, high=10
     )
     share_shaping: bool = setting(False, "Whether every seat earns the shaping of all.")
 

@@ -44,7 +44,9 @@ def register_teammate(
     teammate also joins that held-out set.
     """
     chosen = Task.choose(task)
-    if canonical(name) in map(canonical, [*catalogue.scripted(chosen.game), *catalogue.SPLITS]):
+    if canonical(name) in map(
+        canonical, [*catalogue.teammate_names(chosen.game), *catalogue.SPLITS]
+    ):
         raise UserError(f"The teammate name '{name}' is taken.")
     if split is not None or bound is not None:
         split = resolve("split", split, catalogue.SPLITS)

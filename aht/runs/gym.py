@@ -99,7 +99,7 @@ class TeamVectorEnv(VectorEnv[Any, Any, Any]):
             raise UserError(f"Each env needs one action from 0 to {last}, not {actions}.")
         if isinstance(self.game, TurnBasedGame):
             refused = ~self._legal[np.arange(self.num_envs), actions] & ~self._ended
-            for env in np.flatnonzero(refused & self._on_turn()):
+            for env in np.flatnonzero(refused & self._on_turn):
                 if self._illegal == "error":
                     raise illegal_move("The ego", actions[env], self._legal[env])
                 actions[env] = self.np_random.choice(np.flatnonzero(self._legal[env]))
@@ -119,14 +119,10 @@ class TeamVectorEnv(VectorEnv[Any, Any, Any]):
         if self._state is None:
             raise not_started()
 
-    def _on_turn(self) -> np.ndarray:
-        assert isinstance(self.game, TurnBasedGame)
-        table = self._state[0].table
-        return self._backend.to_numpy(self.game.mover(table.state) == table.seat)
-
     def _play(self, actions: np.ndarray) -> tuple[Any, Any, Any, Any, Info]:
         self._state, told = self._advance(self._state, self._params, self._backend.asarray(actions))
-        observations, rewards, terminated, truncated, info = tree_map(self._backend.to_numpy, told)
+        told = tree_map(self._backend.to_numpy, told)
+        observations, rewards, terminated, truncated, info, self._on_turn = told
         self._legal, self._ended = info["action_mask"].copy(), terminated | truncated
         present = {f"_{key}": np.ones(self.num_envs, bool) for key in info}
         return observations, rewards, terminated, truncated, info | present
@@ -151,7 +147,10 @@ class TeamVectorEnv(VectorEnv[Any, Any, Any]):
             "teammate": after.table.members[:, 1],
             "base_return": after.table.score,
         }
-        told = (ego.observation, ego.previous_reward, terminated, truncated, info)
+        on_turn = None
+        if isinstance(self.game, TurnBasedGame):
+            on_turn = self.game.mover(after.table.state) == after.table.seat
+        told = (ego.observation, ego.previous_reward, terminated, truncated, info, on_turn)
         return (after, terminated | truncated, xp.stack([key[0], key[1] + 1])), told
 
 

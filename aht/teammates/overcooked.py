@@ -14,7 +14,7 @@ from aht.core.agent import Agent, Decision, Inputs, register_agent, sample
 from aht.core.backend import Params
 from aht.core.population import Policy
 from aht_envs import Game
-from aht_envs.arrays import Array, constant, count, indices, namespace, one_hot, select
+from aht_envs.arrays import Array, constant, count, indices, lookup, namespace, one_hot, select
 from aht_envs.overcooked import TASKS, Overcooked, OvercookedState
 from aht_envs.overcooked.layouts import (
     COUNTER,
@@ -32,7 +32,7 @@ from aht_envs.overcooked.layouts import (
     SOUP,
     read_layout,
 )
-from aht_envs.overcooked.rules import DOWN, INTERACT, LEFT, RIGHT, STAY, UP, lookup
+from aht_envs.overcooked.rules import DOWN, INTERACT, LEFT, RIGHT, STAY, UP
 
 WAIT, FETCH_ONION, FETCH_PLATE, FILL_POT, TAKE_SOUP, SERVE = range(6)
 COUNTER_CHANCES = {"independent": (0, 0.4, 0.6), "onion": (0, 0.1, 0.9), "plate": (0, 0.1, 0.9)}

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from aht.core.agent import Agent, Decision, Inputs, register_agent, sample
+from aht.core.agent import Agent, Decision, Inputs, register_agent
 from aht.core.backend import Params
 from aht.core.networks import MLP
 from aht.core.population import Bank, Policy, Population
 from aht_envs import Game
-from aht_envs.arrays import Array, namespace
+from aht_envs.arrays import Array, draw_allowed, namespace
 
 
 @register_agent
@@ -24,13 +24,13 @@ class Habit(Agent):
 
     @property
     def noise_size(self) -> int:
-        return self.num_actions
+        return 1
 
     def act(self, params: Params, memory: Any, inputs: Inputs, noise: Array) -> Decision:
         xp = namespace(noise)
         odds = xp.where(inputs.legal, params["odds"], 0.0)
         policy = odds / xp.sum(odds, axis=1, keepdims=True)
-        return Decision(sample(policy, noise), policy, memory)
+        return Decision(draw_allowed(odds, noise[:, 0]), policy, memory)
 
 
 def uniform(num_actions: int) -> Policy:

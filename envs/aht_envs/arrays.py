@@ -10,6 +10,8 @@ Array: TypeAlias = Any
 
 _NAMESPACES: dict[type, Any] = {np.ndarray: np}
 """Remembered by type, because finding one costs more than an operation on a small array."""
+_FUSED_SUM = 32
+"""XLA writes out all the terms of a longer sum before it adds them."""
 
 
 def namespace(array: Array) -> Any:
@@ -33,6 +35,11 @@ def indices(count: int, like: Array) -> Array:
     """0, 1, …, count − 1 as int32, beside `like`."""
     xp = namespace(like)
     return xp.arange(count, dtype=xp.int32, device=_device(like))
+
+
+def lookup(table: np.ndarray, index: Array) -> Array:
+    """Rows of a NumPy table, in the table's dtype and beside `index`."""
+    return constant(table, index, getattr(namespace(index), table.dtype.name))[index]
 
 
 def one_hot(index: Array, count: int) -> Array:
@@ -77,6 +84,8 @@ def argmax(array: Array) -> Array:
 def count(flags: Array) -> Array:
     """How many flags are set along the last axis, as int32."""
     xp = namespace(flags)
+    if _FUSED_SUM < flags.shape[-1] <= 4 * _FUSED_SUM:
+        return count(flags[..., :_FUSED_SUM]) + count(flags[..., _FUSED_SUM:])
     return xp.sum(xp.astype(flags, xp.int32), axis=-1, dtype=xp.int32)
 
 
@@ -86,8 +95,13 @@ def draw_below(limit: Array | int, noise: Array) -> Array:
     return xp.astype(noise * limit, xp.int32)
 
 
+def running_sum(array: Array) -> Array:
+    """The cumulative sum along a short last axis, as float32. XLA's own is slow on a CPU."""
+    xp, size = namespace(array), array.shape[-1]
+    return xp.astype(array, xp.float32) @ constant(np.tri(size).T, array, xp.float32)
+
+
 def draw_allowed(allowed: Array, noise: Array) -> Array:
-    """A uniform index among the true entries of each row: [..., K] and [...] give [...]."""
-    xp = namespace(allowed)
-    running = xp.cumulative_sum(xp.astype(allowed, xp.int32), axis=-1, dtype=xp.int32)
-    return count(running <= draw_below(running[..., -1], noise)[..., None])
+    """An index into each row of flags or odds, in proportion: [..., K] and [...] give [...]."""
+    running = running_sum(allowed)
+    return count(running <= running[..., -1:] * noise[..., None])

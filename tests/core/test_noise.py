@@ -1,6 +1,7 @@
 import jax
 import numpy as np
 import pytest
+from jax.extend.random import threefry_2x32
 from scipy.stats import chisquare, kstest
 
 from aht.core.agent import sample
@@ -20,6 +21,12 @@ def test_both_backends_give_the_same_words(backend):
 
     drawn = call(backend, words, *np.int32([2**31 - 1, 12345, 77]))
     np.testing.assert_array_equal(drawn, threefry((2**31 - 1, 12345), 77, 100), strict=True)
+
+
+def test_the_words_are_those_of_jaxs_own_threefry():
+    counters = np.concatenate([np.full(100, 77), np.arange(100)]).astype(np.uint32)
+    expected = threefry_2x32(np.uint32([2**31 - 1, 12345]), counters)
+    np.testing.assert_array_equal(threefry((2**31 - 1, 12345), 77, 100).view(np.uint32), expected)
 
 
 def draw(backend, seed=0, update=0, purpose="a", member=0):

@@ -6,11 +6,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.random import threefry2x32_p
 
 from aht.backends.jax import helpers
 from aht.backends.jax.host import raise_host_error
 from aht.core.backend import Step
+from aht.core.noise import threefry_rounds
 from aht.core.trees import first_leaf, tree_index
 
 
@@ -74,8 +74,7 @@ def map_here(function: Callable[[Any], Any], jobs: Any, wave: int | None = None)
 
 
 def random_words(key: tuple[jax.Array, jax.Array], counter: jax.Array, blocks: int) -> jax.Array:
-    # The bare primitive, because jax.random's layout of bits depends on global settings.
-    # Stacking gives its operands one batch shape under `vmap`, which its CPU form needs.
-    scalars = [jnp.full(blocks, word, jnp.uint32) for word in (*key, counter)]
-    words = threefry2x32_p.bind(*jnp.stack([*scalars, jnp.arange(blocks, dtype=jnp.uint32)]))
-    return jnp.concatenate(words).view(jnp.int32)
+    # On a CPU, JAX's own Threefry loops over whole arrays, and takes three times as long.
+    first, second, left = (jnp.asarray(word, jnp.uint32) for word in (*key, counter))
+    words = threefry_rounds((first, second), left, jnp.arange(blocks, dtype=jnp.uint32))
+    return jnp.concatenate(jax.lax.optimization_barrier(words)).view(jnp.int32)

@@ -26,10 +26,10 @@ def _product(x: jax.Array, kernel: jax.Array) -> jax.Array:
 
 
 def _kernel_gradient(x: jax.Array, d_y: jax.Array) -> jax.Array:
-    """xᵀ d_y. XLA's fast CPU product cannot read a transposed left side, so copy the smaller."""
+    """xᵀ d_y. XLA's fast CPU product cannot read a transposed left side, so copy a narrow one."""
     if not on_cpu():
         return x.T @ d_y
-    if x.shape[1] > d_y.shape[1]:
+    if x.shape[1] > 3 * d_y.shape[1]:
         return jax.lax.optimization_barrier(_kernel_gradient(d_y, x)).T
     return jax.lax.optimization_barrier(x.T) @ d_y
 

@@ -42,13 +42,12 @@ class RandomPlay(Algorithm[Carry]):
         xp = namespace(state.ended)
 
         def read(step: Rollout) -> tuple[Rollout, Array]:
-            return step._replace(tracks=()), xp.sum(
-                step.tracks[0].inputs.observation, dtype=xp.float32
-            )
+            seen = step.tracks[0].inputs.observation
+            return step._replace(tracks=()), xp.sum(seen, axis=0, dtype=seen.dtype)
 
         stream = self._stream(context)
         state, (rollout, sums) = stream.collect(state, self.num_steps, context.noise, read)
-        return state, Metrics(rollout.tally(), {"observations": xp.sum(sums)})
+        return state, Metrics(rollout.tally(), {"observations": xp.sum(sums, dtype=xp.float32)})
 
     def outputs(self, context: Context, state: Carry) -> dict[str, Population]:
         return {}

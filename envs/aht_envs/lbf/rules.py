@@ -15,8 +15,10 @@ from aht_envs.arrays import (
     draw_allowed,
     draw_below,
     indices,
+    lookup,
     namespace,
     one_hot,
+    running_sum,
     select,
 )
 from aht_envs.errors import UserError
@@ -27,6 +29,7 @@ from aht_envs.symmetry import Symmetry
 
 NO_OP, UP, DOWN, LEFT, RIGHT, LOAD = range(6)
 MAX_AGENT_LEVEL = 2
+_STEPS = np.array([(0, 0), (-1, 0), (1, 0), (0, -1), (0, 1), (0, 0)], np.int32)
 
 
 class ForagingState(NamedTuple):
@@ -47,10 +50,7 @@ def distance(a: Array, b: Array) -> Array:
 
 def displacement(action: Array) -> Array:
     """The change of cell [..., 2] that each action asks for."""
-    xp = namespace(action)
-    forward = action[..., None] == constant([DOWN, RIGHT], action)
-    backward = action[..., None] == constant([UP, LEFT], action)
-    return xp.astype(forward, xp.int32) - xp.astype(backward, xp.int32)
+    return lookup(_STEPS, action)
 
 
 @dataclass(frozen=True)
@@ -101,16 +101,16 @@ class Foraging(Game[ForagingState]):
         self, state: ForagingState, actions: Array, noise: Array
     ) -> tuple[ForagingState, Outcome]:
         xp = namespace(actions)
-        wanted = state.agent_pos + displacement(actions)
-        moved = select(self._is_free(state, wanted[:, :, None])[..., 0], wanted, state.agent_pos)
+        legal, towards_food = self._surroundings(state)
+        moved = state.agent_pos + displacement(actions * (legal >> actions & 1))
         agent_pos = select(distance(moved[:, 0], moved[:, 1]) == 0, state.agent_pos, moved)
 
-        loading = _beside_food(state) & (actions == LOAD)[..., None]
+        loading = (towards_food > 0) & (actions == LOAD)[..., None]
         effort = xp.where(loading, state.agent_level[..., None], 0)
         eaten_now = effort[:, 0] + effort[:, 1] >= state.food_level
         level = xp.astype(state.food_level, xp.float32)
         share = xp.sum(xp.where(eaten_now, level, 0.0), axis=1) / (2 * xp.sum(level, axis=1))
-        reward = xp.stack([share, share], axis=1)
+        reward = share[:, None] * xp.ones_like(state.agent_level, dtype=xp.float32)
 
         eaten, time = state.eaten | eaten_now, state.time + 1
         terminated = xp.all(eaten, axis=1)
@@ -119,16 +119,14 @@ class Foraging(Game[ForagingState]):
 
     def observe(self, state: ForagingState) -> Array:
         xp, envs = namespace(state.time), state.time.shape[0]
-        foods = xp.concat([state.food_pos, state.food_level[..., None]], axis=-1)
-        foods = select(state.eaten, constant([-1, -1, 0], foods), foods)
-        agents = xp.concat([state.agent_pos, state.agent_level[..., None]], axis=-1)
-        views = [xp.concat([foods, pair], axis=1) for pair in (agents, xp.flip(agents, axis=1))]
-        return xp.reshape(xp.stack(views, axis=1), (envs, 2, -1))
+        cells = (xp.where(state.eaten[..., None], -1, state.food_pos), state.agent_pos)
+        levels = (xp.where(state.eaten, 0, state.food_level), state.agent_level)
+        facts = xp.concat([xp.reshape(part, (envs, -1)) for part in cells + levels], axis=1)
+        seen = xp.astype(facts, xp.float32) @ constant(self._arrangement, facts, xp.float32)
+        return xp.reshape(xp.astype(seen, xp.int32), (envs, 2, -1))
 
     def legal(self, state: ForagingState) -> Array:
-        xp, action = namespace(state.time), indices(6, state.time)
-        can_go = self._is_free(state, state.agent_pos[:, :, None] + displacement(action))
-        return xp.where(action == LOAD, xp.any(_beside_food(state), axis=-1)[..., None], can_go)
+        return (self._surroundings(state)[0][..., None] >> indices(6, state.time)) & 1 == 1
 
     def start_from(self, arrays: Mapping[str, np.ndarray]) -> ForagingState:
         foods, edge = self.num_foods, self.side - 1
@@ -163,14 +161,46 @@ class Foraging(Game[ForagingState]):
     def draw(self, state: ForagingState) -> Image:
         return drawing.draw(self, state)
 
-    def _is_free(self, state: ForagingState, cells: Array) -> Array:
-        """Whether each agent could stand on each of its cells [E, 2, K, 2]."""
-        xp = namespace(cells)
-        row, column = cells[..., 0], cells[..., 1]
-        on_grid = (row >= 0) & (row < self.side) & (column >= 0) & (column < self.side)
-        on_partner = distance(cells, xp.flip(state.agent_pos, axis=1)[:, :, None]) == 0
-        on_food = distance(cells[..., None, :], state.food_pos[:, None, None]) == 0
-        return on_grid & ~on_partner & ~xp.any(on_food & ~state.eaten[:, None, None], axis=-1)
+    @cached_property
+    def _arrangement(self) -> np.ndarray:
+        """[D, 2D]: from all cells, then all levels, to each seat's (row, column, level)s.
+
+        XLA is several times faster at this product than at shuffling such short axes.
+        """
+        foods, things = self.num_foods, self.num_foods + 2
+        order = [*range(things), *range(foods), foods + 1, foods]
+        entries = [(2 * thing, 2 * thing + 1, 2 * things + thing) for thing in order]
+        return np.eye(3 * things, dtype=np.float32)[:, np.ravel(entries)]
+
+    @cached_property
+    def _move_bits(self) -> tuple[np.ndarray, np.ndarray]:
+        """Bit a stands for action a: by `_place`, the moves off the board; by `_gap`, the move
+        that covers it. Tables take the fewest operations, which is what one env's step costs."""
+        cells = np.indices((self.side, self.side)).reshape(2, -1).T
+        edges, bearings = np.zeros((2, 8 * self.side**2), np.int32)
+        for move in (UP, DOWN, LEFT, RIGHT):
+            off = ~np.isin(cells + _STEPS[move], range(self.side)).all(axis=1)
+            edges[self._place(cells[off])] |= 1 << move
+            bearings[self._gap(0, self._place(_STEPS[move]))] = 1 << move
+        return edges, bearings
+
+    def _place(self, cells: Array) -> Array:
+        """A number for each cell. Rows are padded, so that their ends never seem to touch."""
+        return cells[..., 0] * (2 * self.side) + cells[..., 1]
+
+    def _gap(self, start: Array, end: Array) -> Array:
+        return end - start + 4 * self.side**2
+
+    def _surroundings(self, state: ForagingState) -> tuple[Array, Array]:
+        """The bits of the legal actions [E, 2], and of the move towards each food [E, 2, F]."""
+        xp, (edges, bearings) = namespace(state.time), self._move_bits
+        own, foods = self._place(state.agent_pos), self._place(state.food_pos)
+        foods = xp.where(state.eaten, 3 * self.side**2, foods)  # Far off the board.
+        towards = lookup(bearings, self._gap(own[..., None], foods[:, None]))
+        near = xp.sum(towards, axis=-1, dtype=xp.int32)
+        partner = lookup(bearings, self._gap(own, xp.flip(own, axis=1)))
+        free = (1 << LOAD) - 1 - (lookup(edges, own) | near | partner)
+        return xp.where(near > 0, free | 1 << LOAD, free), towards
 
     def _place_foods(self, noise: Array) -> Array:
         """Each food in turn takes an interior cell that is neither on nor beside another."""
@@ -188,8 +218,7 @@ class Foraging(Game[ForagingState]):
         xp = namespace(noise)
         open_rows = ~xp.any(one_hot(food_pos, self.side), axis=(1, 2))
         spot = _two_distinct(count(open_rows) * self.side, noise)
-        rows_so_far = xp.cumulative_sum(xp.astype(open_rows, xp.int32), axis=1, dtype=xp.int32)
-        row = count(rows_so_far[:, None] <= (spot // self.side)[..., None])
+        row = count(running_sum(open_rows)[:, None] <= (spot // self.side)[..., None])
         return xp.stack([row, spot % self.side], axis=-1)
 
     def _food_levels(self, agent_level: Array, noise: Array) -> Array:
@@ -202,12 +231,6 @@ class Foraging(Game[ForagingState]):
             for seat in range(2):
                 levels = xp.where(light[:, seat], agent_level[:, seat, None], levels)
         return levels
-
-
-def _beside_food(state: ForagingState) -> Array:
-    """[E, 2, F]: whether each agent shares an edge with each uneaten food."""
-    beside = distance(state.agent_pos[:, :, None], state.food_pos[:, None]) == 1
-    return beside & ~state.eaten[:, None]
 
 
 def _cell(index: Array, width: int) -> Array:

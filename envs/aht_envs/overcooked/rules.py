@@ -12,7 +12,17 @@ from typing import NamedTuple
 import numpy as np
 from PIL.Image import Image
 
-from aht_envs.arrays import Array, constant, count, draw_below, indices, namespace, one_hot, select
+from aht_envs.arrays import (
+    Array,
+    constant,
+    count,
+    draw_below,
+    indices,
+    lookup,
+    namespace,
+    one_hot,
+    select,
+)
 from aht_envs.errors import UserError
 from aht_envs.game import Game, Outcome, Spec
 from aht_envs.overcooked import drawing
@@ -53,11 +63,6 @@ class OvercookedState(NamedTuple):
     held: Array  # [E, 2]
     tiles: Array  # [E, C] int8
     time: Array  # [E]
-
-
-def lookup(table: np.ndarray, index: Array) -> Array:
-    """Rows of a NumPy table, in the table's dtype and beside `index`."""
-    return constant(table, index, getattr(namespace(index), table.dtype.name))[index]
 
 
 def interact(tile: int, held: int) -> tuple[int, int, str | None]:
