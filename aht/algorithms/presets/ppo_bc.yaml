@@ -1,7 +1,9 @@
 tuned:
   default: {borrows: ppo_ego}
-  cramped_room: &kitchen {steps: 3_000_000, num_envs: 64, lr: 3.0e-3, ent_coef: 0.03,
-                          share_shaping: true, shaping_horizon: 0.5}
+  # With less entropy, the ego freezes in states that this one clone never led it to.
+  cramped_room: &kitchen {steps: 6_000_000, num_envs: 64, lr: 3.0e-3, ent_coef: 0.1,
+                          share_shaping: true, shaping_horizon: 0.3, self_play_until: 0.05,
+                          self_play_gone: 0.25}
   asymm_advantages: *kitchen
   coord_ring: *kitchen
   forced_coord: {<<: *kitchen, self_play_until: 0, self_play_gone: 0}
