@@ -92,8 +92,8 @@ export function overcooked(first, act, signal) {
       board = frame.board;
       put(things, board.items.map((at) => cell(at, sprite(ITEMS[at.item], 54))), board.pots.map(pot));
       board.players.forEach((player, index) => put(place(players[index], player), chef(player, index)));
-      const held = isPlaying && controls.held();
-      if (held) perform(held);
+      // A held key counts again late in the step, so that letting go stops the chef in time.
+      if (isPlaying) setTimeout(() => controls.held() && perform(controls.held()), frame.step_ms * 2 / 3);
     },
   };
 }
