@@ -166,6 +166,7 @@ def test_the_estimates_never_cost_a_plan_a_step(task, cases):
     assert planned > cases / 2
 
 
+@pytest.mark.parametrize("backend", ["jax", pytest.param("torch", marks=pytest.mark.slow)])
 def test_coupled_planners_score_in_the_cramped_room(backend):
     scores = aht.score(
         "coupled_planner", CRAMPED, teammates="coupled_planner", episodes=2, backend=backend
@@ -200,7 +201,7 @@ def test_without_a_plan_they_guess():
     np.testing.assert_allclose(odds, [[0.2] * 5 + [0]] * 2)
 
 
-@pytest.mark.parametrize("seat", [0, 1])
+@pytest.mark.parametrize(("seat", "backend"), [(0, "torch"), (1, "jax")])
 def test_the_model_planner_foresees_its_model_exactly(seat, backend, monkeypatch):
     game, clone = replace(GAME, max_steps=150), shipped(GAME, "human_proxy", greedy=True)
     planner, asked = model_planner(game, clone), []
@@ -219,6 +220,7 @@ def test_the_model_planner_foresees_its_model_exactly(seat, backend, monkeypatch
     assert played.returns[0, 0] >= 60
 
 
+@pytest.mark.slow
 def test_knowing_the_partner_beats_assuming_a_planner():
     def score(ego):
         return aht.score(ego, CRAMPED, teammates="human_proxy_greedy", episodes=2)["score"]

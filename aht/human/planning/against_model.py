@@ -12,7 +12,14 @@ from aht.core.backend import Params, backend_of
 from aht.core.population import Policy
 from aht.human.planning.coupled import check_plannable, coupled_search
 from aht.human.planning.partner import Partner, Streak, lengthened
-from aht.human.planning.planner import MAX_EXPANSIONS, NUM_ACTIONS, Planner, Sight, odds_of
+from aht.human.planning.planner import (
+    MAX_EXPANSIONS,
+    NUM_ACTIONS,
+    Planner,
+    Sight,
+    odds_of,
+    undisturbed,
+)
 from aht.human.planning.search import Route, a_star
 from aht.human.planning.world import REMEMBERED, Moment, is_served
 from aht.teammates.clones.overcooked import PATIENCE, CookClone
@@ -69,6 +76,7 @@ class ModelSearch:
             for end, steps, first in filter(None, (self._walk(node, goal) for goal in goals))
         ]
 
+    @undisturbed()
     def _route(self, start: Node) -> Route[Node, int] | None:
         estimate = self.estimates.best
         return a_star(

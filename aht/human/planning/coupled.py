@@ -15,15 +15,17 @@ from aht.core.trees import tree_index
 from aht.human.planning.errands import Errands
 from aht.human.planning.estimates import Estimates
 from aht.human.planning.joint import JointMotion, Pair
-from aht.human.planning.planner import MAX_EXPANSIONS, Planner, Sight, odds_of
+from aht.human.planning.planner import MAX_EXPANSIONS, Planner, Sight, odds_of, undisturbed
 from aht.human.planning.search import Route, a_star
 from aht.human.planning.world import REMEMBERED, Moment, World, cooking, is_served
 from aht.teammates.motion import FACINGS
 from aht_envs import UserError
 from aht_envs.arrays import Array
 from aht_envs.overcooked import Overcooked
+from aht_envs.overcooked.layouts import COUNTER, POT
 
 MAX_FLOOR = 64
+_CLEARED = bytes(COUNTER if COUNTER < tile < POT else tile for tile in range(256))
 
 
 class CoupledSearch:
@@ -33,7 +35,11 @@ class CoupledSearch:
         self.world = World(layout)
         self.errands, self.joint = Errands(self.world), JointMotion(self.world)
         self.estimates = Estimates(self.errands)
-        self.route = lru_cache(REMEMBERED)(self._route)
+        self._routes = lru_cache(REMEMBERED)(self._route)
+
+    def route(self, moment: Moment) -> Route[Moment, Pair] | None:
+        """No errand touches a counter, so moments that differ only in those share a search."""
+        return self._routes(moment._replace(tiles=moment.tiles.translate(_CLEARED)))
 
     def edges(self, moment: Moment) -> Iterator[tuple[Moment, int, Pair]]:
         """Where each pair of errands ends, after how many steps, and the first joint action."""
@@ -45,6 +51,7 @@ class CoupledSearch:
                 walked = Moment(plan.last_poses, held, tiles.translate(cooking(steps - 1)), orders)
                 yield self.world.step(walked, plan.actions[-1]), steps, plan.actions[0]
 
+    @undisturbed()
     def _route(self, moment: Moment) -> Route[Moment, Pair] | None:
         return a_star(moment, self.edges, self.estimates.best, is_served, MAX_EXPANSIONS)
 

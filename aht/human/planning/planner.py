@@ -1,5 +1,8 @@
 """What the planners share as agents: they see the whole kitchen, and search on the host."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -62,6 +65,19 @@ class Planner(Agent):
             (seat, Moment(tuple(poses), tuple(held), bytes(tiles), self.orders))
             for seat, poses, held, tiles in rows
         ]
+
+
+@contextmanager
+def undisturbed() -> Iterator[None]:
+    """Hold back the garbage collector. A search's tuples form no cycles, but their number sets off
+    sweeps of the whole heap, which take longer than the search."""
+    if paused := gc.isenabled():
+        gc.disable()
+    try:
+        yield
+    finally:
+        if paused:
+            gc.enable()
 
 
 def odds_of(actions: list[int | None], guesses: int) -> np.ndarray:

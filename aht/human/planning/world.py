@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from aht.teammates.motion import FACINGS, motion
 from aht_envs.overcooked.layouts import FULL_POT, NOTHING, READY_POT, SERVING
-from aht_envs.overcooked.rules import INTERACT, STAY
-from aht_envs.overcooked.rules import interact
+from aht_envs.overcooked.rules import INTERACT, STAY, interact
 
 COOKING_STEPS = FULL_POT - READY_POT
 REMEMBERED = 2**15
