@@ -1,6 +1,7 @@
 """Each command reads its words, calls the Python function of the same name, and prints."""
 
 import argparse
+import gc
 import inspect
 import sys
 from collections.abc import Callable, Sequence
@@ -50,6 +51,7 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit status: 0 on success, 1 if a comparison or a file fails, 2 for a mistake."""
     argv = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    gc.set_threshold(100_000)  # Importing and tracing make many objects, and almost no garbage.
     try:
         if not argv[0].startswith("-"):
             argv[0] = resolve("command", argv[0], COMMANDS)

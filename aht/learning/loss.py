@@ -31,9 +31,17 @@ def standardise(
     return xp.sum(centred / (xp.sqrt(variance) + 1e-8), axis=0), xp.sum(share, axis=0)
 
 
+def _least(a: Array, b: Array) -> Array:
+    """Unlike `minimum`, whose gradient takes several kernels to split ties."""
+    return namespace(a).where(b < a, b, a)
+
+
+def _most(a: Array, b: Array) -> Array:
+    return namespace(a).where(b > a, b, a)
+
+
 def clip(x: Array, low: Array, high: Array) -> Array:
-    xp = namespace(x)
-    return xp.minimum(xp.maximum(x, low), high)
+    return _least(_most(x, low), high)
 
 
 def policy_loss(*, ratio: Array, signal: Array, clip_eps: Array) -> Array:
@@ -42,13 +50,13 @@ def policy_loss(*, ratio: Array, signal: Array, clip_eps: Array) -> Array:
     `signal` is wŜ: a sign applied outside the minimum would make the bound optimistic.
     """
     clipped = clip(ratio, 1 - clip_eps, 1 + clip_eps)
-    return -namespace(ratio).minimum(ratio * signal, clipped * signal)
+    return -_least(ratio * signal, clipped * signal)
 
 
 def value_loss(*, value: Array, old_value: Array, target: Array, clip_eps: Array) -> Array:
     """max((V − G)², (V_old + clip(V − V_old, −ε, ε) − G)²) per sample."""
     clipped = old_value + clip(value - old_value, -clip_eps, clip_eps)
-    return namespace(value).maximum((value - target) ** 2, (clipped - target) ** 2)
+    return _most((value - target) ** 2, (clipped - target) ** 2)
 
 
 def entropy(log_policy: Array) -> Array:
