@@ -1,7 +1,8 @@
 # The settings of `ippo` as the self-play agent of `aht human_aware`.
 tuned:
-  default: {steps: 1_500_000, num_envs: 64, num_steps: 32, lr: 3.0e-3, gamma: 0.97, gae_lambda: 0.9,
-            ent_coef: 0.03, activation: relu, share_shaping: true, shaping_horizon: 0.8}
+  # The entropy is that of ppo_bc, so that the comparison is about the partner alone.
+  default: {steps: 2_500_000, num_envs: 64, num_steps: 32, lr: 3.0e-3, gamma: 0.97, gae_lambda: 0.9,
+            ent_coef: 0.1, activation: relu, share_shaping: true, shaping_horizon: 0.8}
 
 smoke:
   default: {borrows: ippo, share_shaping: true, shaping_horizon: 0.5}

@@ -1,6 +1,7 @@
 tuned:
+  # The entropy is that of ppo_bc, so that the comparison is about the partner alone.
   default: {borrows: ippo, times: 6, iterations: 8, fitness_episodes: 6}
-  cramped_room: &kitchen {steps: 4_500_000, activation: relu, gamma: 0.97, ent_coef: 0.03,
+  cramped_room: &kitchen {steps: 6_000_000, activation: relu, gamma: 0.97, ent_coef: 0.1,
                           share_shaping: true, shaping_horizon: 0.8}
   asymm_advantages: *kitchen
   coord_ring: *kitchen
