@@ -99,9 +99,9 @@ class PBT(Shaping, PPO, Algorithm[PBTState]):
         )
 
     def stream(self, context: Context, own: Array, partner: Array) -> Stream:
-        players = (self.players(context.game, weights) for weights in (own, partner))
+        first, others = (self.players(context.game, weights) for weights in (own, partner))
         reward = self.reward(elapsed(context))
-        return Stream.between(context.game, *players, self.num_envs, reward=reward)
+        return Stream.between(context.game, first, others, self.num_envs, reward=reward)
 
     def update(self, context: Context, state: PBTState) -> tuple[PBTState, Metrics]:
         """One update of member j beside a fixed member i. Each pair has its turn of several."""

@@ -12,7 +12,7 @@ import aht
 import aht_envs
 from aht.cli.main import main
 from aht.human.hypotheses import findings, published, scores
-from aht.runs import experiment, lifecycle, loop
+from aht.runs import experiment_folder, lifecycle, loop
 from aht.runs.files import read_arrays
 from aht.teammates.simple import always
 from aht_envs.overcooked import STUDY_OPTIONS
@@ -133,7 +133,7 @@ def test_it_goes_on_after_an_interruption_and_then_has_nothing_to_do(
     resumed = aht.human_aware(TASK, out=tmp_path, **QUICK)
     assert saves == ["sp"] * 2 + ["pbt"] * 5 + ["ppo_bc"] * 2
     assert_same_run(*(aht.load(path / "pbt") for path in (tmp_path, finished.path)))
-    monkeypatch.delattr(experiment, "play_episodes")
+    monkeypatch.delattr(experiment_folder, "play_episodes")
     monkeypatch.delattr(lifecycle, "train_stage")
     assert aht.human_aware(TASK, out=tmp_path, **QUICK) == resumed
 
