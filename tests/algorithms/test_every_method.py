@@ -16,6 +16,7 @@ from aht.runs import loop
 from aht.runs.config import RunConfig
 from aht.runs.lifecycle import plan
 from aht_envs.arrays import pick
+from aht_envs.overcooked import STUDY_OPTIONS
 from aht_envs.toys import Cue
 from support import LBF, METHODS, SHIPPED_TASKS, assert_same_run, make_job, train
 
@@ -233,7 +234,8 @@ def lacks_symmetry(name, task):
 @pytest.mark.parametrize("preset", PRESETS)
 @pytest.mark.parametrize("name", METHODS)
 def test_every_preset_is_valid(name, preset):
-    tasks = BENCHMARK if preset == "paper" else SHIPPED_TASKS
+    published = list(STUDY_OPTIONS) if name in ("ppo_bc", "pbt") else BENCHMARK
+    tasks = published if preset == "paper" else SHIPPED_TASKS
     for task in tasks:
         teammates = "random" if name in EGOS else None
         unpublished = preset == "paper" and (

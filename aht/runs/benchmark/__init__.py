@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from aht.core.backend import BACKENDS, require_backend
-from aht.runs.benchmark.measure import Cell, in_fresh_process
+from aht.runs.benchmark.measure import Cell, time_all
 from aht.runs.benchmark.plot import plot
 from aht.runs.benchmark.results import Benchmark, read_baseline, read_peer
 from aht.runs.benchmark.workloads import WORKLOADS, Workload
@@ -56,7 +56,7 @@ def bench(
         check_new_file(file)
 
     cells = (Cell(w, n, on, seconds, repeats) for w, n, on in product(chosen, counts, backends))
-    result = Benchmark(tuple(map(in_fresh_process, cells)), peers, earlier, tolerance)
+    result = Benchmark(tuple(time_all(cells)), peers, earlier, tolerance)
     if out:
         write_atomically(files[0], result.to_json())
         write_atomically(files[1], plot(result))

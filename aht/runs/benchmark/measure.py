@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
@@ -57,6 +57,24 @@ class Timing(NamedTuple):
         return self.compile_seconds + self.train_seconds
 
 
+def time_all(cells: Iterable[Cell]) -> Iterator[Timing]:
+    """The reference takes its seeds one after another, so an estimate needs only one of them."""
+    alone: dict[str, Timing] = {}
+    for cell in cells:
+        if cell.backend != "torch" or cell.seconds is None:
+            yield in_fresh_process(cell)
+            continue
+        if cell.workload.name not in alone:
+            alone[cell.workload.name] = in_fresh_process(cell._replace(seeds=1))
+        one = alone[cell.workload.name]
+        yield one._replace(
+            seeds=cell.seeds,
+            train_seconds=one.train_seconds * cell.seeds,
+            evaluate_seconds=one.evaluate_seconds and one.evaluate_seconds * cell.seeds,
+            estimated_from=one.estimated_from + " and 1 seed" * (cell.seeds > 1),
+        )
+
+
 def in_fresh_process(cell: Cell) -> Timing:
     """No cell then inherits another's compiled programs or peak memory."""
     request = json.dumps([extend.PLUGINS, *cell])
@@ -80,9 +98,7 @@ def measure(cell: Cell) -> Timing:
 
     backend = load_backend(cell.backend)
     backend.configure(cache=False)
-    # The reference takes its seeds one after another, so one of them tells the time of all.
-    seeds = 1 if cell.backend == "torch" and cell.seconds is not None else cell.seeds
-    job, scale = cell.workload.job(seeds), cell.seeds / seeds
+    job = cell.workload.job(cell.seeds)
     compiling, training, state = (_whole if cell.seconds is None else _estimate)(job, cell)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     peak //= 2**20 if sys.platform == "darwin" else 2**10
@@ -91,9 +107,8 @@ def measure(cell: Cell) -> Timing:
         **backend.describe(),
         **{name: version(name) for name in ("aht", "numpy", cell.backend)},
     }
-    evaluating = _evaluate(job, state, cell.backend)
-    basis = "" if cell.seconds is None else "fewer steps" + " and 1 seed" * (scale > 1)
-    times = (compiling, training * scale, evaluating and evaluating * scale)
+    basis = "" if cell.seconds is None else "fewer steps"
+    times = (compiling, training, _evaluate(job, state, cell.backend))
     return Timing(
         cell.workload.name, cell.seeds, cell.backend, job.total_steps, *times, peak, basis, machine
     )
