@@ -17,4 +17,5 @@ def show_standing(standing: "Standing") -> None:
         averages = (f"{average(scores):.2f}" if scores else "" for average in (fmean, median))
         rows.append((str(size or "not yet set"), f"{len(scores)} of {len(games)}", *averages))
     table(("Players", "Games played", "Mean score", "Median"), rows)
-    print("No game is left." if standing.done else "The evaluation is not over.")
+    if not standing.done:
+        print("The evaluation is not over.")

@@ -150,7 +150,7 @@ class ModelPlanner(Planner):
 
 
 def model_planner(game: Overcooked, clone: Policy, orders: int = 2) -> Policy:
-    """The planner against any feed-forward clone of this kitchen, in NumPy."""
+    """The planner against any feed-forward clone of this kitchen."""
     check_plannable(game, orders)
     model = getattr(clone, "agent", None)
     if not isinstance(model, CookClone) or model.body.recurrent or not model.fits(game):
