@@ -17,7 +17,7 @@ def show_converted(converted: Converted) -> None:
         sizes = f"{split.count('train')} / {split.count('test')}"
         mean = recording.rewards[:, 0].sum() / len(recording)
         rows.append((path.name, sizes, f"{len(recording.actions):,}", f"{mean:.4g}"))
-    output.table(("File", "Episodes, train / test", "Steps", "Mean return"), rows)
+    output.table(("File", "Train / test", "Steps", "Mean return"), rows)
     print(f"Every episode replays. Saved in {path.parent}\nCredit: {recording.credit}")
 
 

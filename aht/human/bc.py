@@ -1,4 +1,4 @@
-"""Behaviour cloning (Pomerleau, 1988): minimise −log π(a | s) over people's recorded decisions."""
+"""Behaviour cloning: minimise −log π(a | s) over people's recorded decisions."""
 
 import math
 from collections.abc import Sequence

@@ -47,13 +47,13 @@ def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], notes: Mapping[st
     write_atomically(path, safetensors.numpy.save(arrays, {"aht": header}))
 
 
-def read_arrays(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+def read_arrays(path: Path, advice: str = "") -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     try:
         with safetensors.safe_open(path, "numpy") as file:
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             notes = json.loads((file.metadata() or {})["aht"])
     except (safetensors.SafetensorError, KeyError, json.JSONDecodeError) as error:
-        raise UserError(f"{path} is damaged, or aht did not write it ({error}).") from None
+        raise UserError(f"{path} is damaged, or aht did not write it ({error}).{advice}") from None
     check_format(path, notes)
     if notes["checksum"] != _checksum(arrays):
         raise UserError(f"{path} is damaged: its arrays do not match their checksum.")

@@ -44,7 +44,7 @@ def load_recording(path: str | PathLike[str]) -> Recording:
     path = Path(path).expanduser()
     if not path.is_file():
         raise UserError(f"There is no episode file at {path}.")
-    arrays, notes = read_arrays(path)
+    arrays, notes = read_arrays(path, " If it is an upstream file, `aht data` converts it.")
     if "episodes" not in notes:
         raise UserError(f"{path} holds no recorded episodes.")
     try:

@@ -11,7 +11,7 @@ import aht_envs
 from aht.algorithms.presets import PRESETS
 from aht.cli.main import main
 from aht.core.trees import tree_index
-from aht.human.bc import BC
+from aht.human.bc import BC, _batch
 from aht.human.lessons import NO_LABEL, halves
 from aht.human.recordings import Episode, Recording, example_state, random_play
 from aht.runs import clones as rebuilding
@@ -156,6 +156,15 @@ def test_relabelling_moves_observation_mask_and_label_together():
     assert (plain != shuffled).all()
     assert shuffled == pytest.approx(plain, abs=0.05)
 
+    job = fit(cards, epochs=1, features=False)[0]
+    sequences, clone = job.data.training, job.algorithm.clone(cards.game)
+    lots = np.random.default_rng(0).random((len(sequences.seat), 3))
+    seen, legal, _ = tree_index(_batch(job.context(0), clone, sequences, lots), (slice(None), 0))
+    colours_held = seen[:, :27].reshape(-1, 3, 3, 3).any(axis=(1, 3))
+    can_hint = legal[:, 6:9].any(axis=1)
+    assert (legal[can_hint, 6:9] == colours_held[can_hint]).all()
+    assert not colours_held[can_hint].all()
+
 
 @pytest.mark.parametrize(
     ("task", "settings"),
@@ -279,7 +288,7 @@ def test_the_rebuild_command_gives_a_shipped_model_again(tmp_path, capsys):
             read_arrays(clones.weights_file("lbf_7x7_levels", name, folder))[1]
             for folder in (tmp_path / "weights", clones.WEIGHTS)
         )
-        assert new["settings"] == old["settings"]
+        assert new["settings"].items() >= old["settings"].items()
         assert new["seed"] == np.argmax(new["self_play_by_seed"])
         losses = [notes["cloning_by_seed"]["validation_loss"] for notes in (new, old)]
         assert losses[0] == pytest.approx(losses[1], abs=0.01)

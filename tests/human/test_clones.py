@@ -28,7 +28,8 @@ MODELS = list(clones.SPLIT_OF)
 
 
 def visited(task, steps=150):
-    return random_play(task, aht_envs.make(task, max_steps=steps), 6).replay().states
+    limit = {} if task == "hanabi" else {"max_steps": steps}
+    return random_play(task, aht_envs.make(task, **limit), 6).replay().states
 
 
 def searched_block(kitchen, state, seat):
@@ -81,11 +82,11 @@ def test_the_three_defects_of_the_original_features_are_gone():
     assert (first[7:9], first[21:23]) == ([-1, 0], [1, 1])
 
 
-@pytest.mark.parametrize("task", ["forced_coord", "lbf_12x12"])
+@pytest.mark.parametrize("task", ["forced_coord", "lbf_12x12", "hanabi"])
 def test_features_are_the_same_on_both_backends(task, backend):
     game, states = aht_envs.make(task), visited(task, 30)
     view = partial(clones.clone_type(game).view, game)
-    np.testing.assert_array_equal(call(backend, view, states), view(states), strict=True)
+    assert_same(call(backend, view, states), view(states))
 
 
 def test_a_forager_sees_the_nearest_food_first_in_whatever_order_they_are_listed():

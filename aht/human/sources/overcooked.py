@@ -63,7 +63,8 @@ def read(path: Path, name: str) -> list[Recording]:
 def _trials(task: str, table: Mapping[str, np.ndarray], split: str) -> Recording:
     """One layout's trials, from rows in order of pair and step."""
     pairs, firsts, lengths = np.unique(table["workerid_num"], return_index=True, return_counts=True)
-    game = replace(TASKS[task], max_steps=LONGEST_TRIAL, **STUDY_OPTIONS[task] | {"shaping": False})
+    game = replace(TASKS[task], **STUDY_OPTIONS[task])
+    game = replace(game, max_steps=LONGEST_TRIAL, shaping=False)
     parsed = {text: _state(game.kitchen, text) for text in set(table["state"])}
     rows = np.array([parsed[text] for text in table["state"]], np.int32)
     cell, facing, held, tiles = np.split(rows, [2, 4, 6], axis=1)

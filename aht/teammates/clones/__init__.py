@@ -24,12 +24,16 @@ WEIGHTS = Path(__file__).with_name("weights")
 SPLIT_OF = {"human_clone": "train", "human_proxy": "test"}
 """The half of the recorded games that each model is fitted on."""
 CLONED_TASKS = (*STUDY_OPTIONS, *(task for task in TASKS if isinstance(TASKS[task], Foraging)))
+_TYPES: dict[type, type[Clone]] = {
+    Overcooked: CookClone,
+    Foraging: ForagerClone,
+    Hanabi: HanabiClone,
+}
 
 
 def clone_type(game: Game[Any]) -> type[Clone]:
     """The kind with features for this game, or else the one that reads observations."""
-    kinds = {Overcooked: CookClone, Foraging: ForagerClone, Hanabi: HanabiClone}
-    return next((clone for kind, clone in kinds.items() if isinstance(game, kind)), Clone)
+    return next((clone for kind, clone in _TYPES.items() if isinstance(game, kind)), Clone)
 
 
 def makers(game: Game[Any]) -> dict[str, Callable[[Any], Policy]]:

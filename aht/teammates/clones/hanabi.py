@@ -13,10 +13,10 @@ import numpy as np
 
 from aht.core.agent import Inputs, register_agent
 from aht.core.backend import Params, backend_of
-from aht.core.networks.layout import Layout, dense_layer
+from aht.core.networks.layout import Layout, Weight, dense_layer
 from aht.teammates.clones.base import Clone
 from aht_envs import Game
-from aht_envs.arrays import Array, constant, count, indices, namespace, one_hot, select
+from aht_envs.arrays import Array, constant, count, indices, lookup, namespace, one_hot, select
 from aht_envs.hanabi import Hanabi, HanabiState
 from aht_envs.hanabi.observation import MOVE_KINDS, bits, from_bits
 from aht_envs.hanabi.rules import Move
@@ -119,8 +119,10 @@ def _cards(game: Hanabi, state: HanabiState, seen: Array, possible: Array, hinte
     chances = weights @ xp.moveaxis(kinds, 1, 2)[:, None]
     itself = xp.concat([held[:, :1] * 0, xp.where(hinted[..., None], held, 0)], axis=1)
     twins = xp.sum(xp.where(marked[:, None, None] > itself, weights, 0.0), axis=-1, keepdims=True)
-    copies = xp.sum(weights, axis=-1, keepdims=True)
-    return xp.concat([chances, twins], axis=-1) / xp.where(copies > 0, copies, 1.0)
+    # Libraries round a division differently, but agree on a product with a table's entry.
+    reciprocals = 1 / np.maximum(np.arange(len(game.pack) + 1, dtype=np.float32), 1)
+    copies = xp.sum(odds, axis=-1, keepdims=True, dtype=xp.int32)
+    return xp.concat([chances, twins], axis=-1) * lookup(reciprocals, copies)
 
 
 def _oldest(slots: Array) -> Array:
@@ -134,7 +136,7 @@ def _newest(slots: Array) -> Array:
 
 
 def _fraction(part: Array, whole: int) -> Array:
-    return namespace(part).astype(part, namespace(part).float32) / whole
+    return namespace(part).astype(part, namespace(part).float32) * (1 / whole)
 
 
 def _join(*parts: Array) -> Array:
@@ -174,7 +176,8 @@ class HanabiClone(Clone):
             | dense_layer("table", body["actor.0.kernel"].shape[0], size, 1.0)
             | dense_layer("move.0", self.move_size, size)
             | dense_layer("move.1", size, size)
-            | dense_layer("actor.out", size, 1, 0.01)
+            | {"actor.out.kernel": Weight((size, 1), 0.01)}
+            | {"actor.out.bias": Weight((self.num_actions,))}  # A shared one would cancel out.
         )
 
     def encode(self, params: Params, memory: Any, inputs: Inputs) -> tuple[Any, Facts]:
@@ -186,4 +189,4 @@ class HanabiClone(Clone):
         table = self.dense(params, "table", features.table)[..., None, :]
         x = self.dense(params, "move.0", features.moves) + table
         x = self.hidden(params, "move.1", backend_of(x).activation(self.activation, x))
-        return self.dense(params, "actor.out", x)[..., 0]
+        return (x @ params["actor.out.kernel"])[..., 0] + params["actor.out.bias"]

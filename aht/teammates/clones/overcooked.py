@@ -20,7 +20,6 @@ from aht_envs.overcooked import Overcooked, OvercookedState
 from aht_envs.overcooked.layouts import (
     COUNTER,
     EMPTY_POT,
-    FLOOR,
     FULL_POT,
     MAX_SIDE,
     NUM_TILES,
@@ -82,7 +81,7 @@ def _tables(layout: str) -> _Tables:
     (y, x), (to_y, to_x) = np.divmod(own, kitchen.width), np.divmod(cells, kitchen.width)
     rank = costs.argsort(axis=1, kind="stable").argsort(axis=1)
     routes = (rank * _BASE + to_x - x + MAX_SIDE) * _BASE + to_y - y + MAX_SIDE
-    blocked = kitchen.tiles[(own + kitchen.strides) % len(kitchen.tiles)] != FLOOR
+    blocked = ~np.isin(own + kitchen.strides, list(kitchen.floor))
     return _Tables(
         cells,
         np.where(costs < UNREACHABLE, routes, _NO_ROUTE).astype(np.int32),
