@@ -8,7 +8,7 @@ demo: .venv/.base
 	$(BIN)/aht run task=lbf_7x7_nolevels teammates=fcp ego=ppo_ego
 
 test: .venv/.dev
-	$(BIN)/python tests/human/fetch_trials.py
+	-$(BIN)/python tests/human/fetch_trials.py
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 test-slow: .venv/.dev

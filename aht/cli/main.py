@@ -86,6 +86,8 @@ def _backends(name: str, arguments: dict[str, Any]) -> list[str]:
     """The backends that a command will use, so that no other is imported."""
     if name == "parity":
         return list(BACKENDS)
+    if name == "play":
+        return ["jax"]
     if name == "bench":  # It times in other processes.
         return []
     chosen = arguments.get("backend")

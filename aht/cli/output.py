@@ -35,6 +35,8 @@ def _by_seed(returns: Iterable[float | None]) -> str:
 def _label(result: dict[str, Any]) -> None:
     if result.get("reads_teammate_actions"):
         print("This ego is told its teammates' past actions.")
+    if met := result.get("trained_with"):
+        print(f"Not held out: this ego trained with {', '.join(met)}.")
 
 
 def _show_cloning(result: dict[str, Any]) -> None:

@@ -65,8 +65,17 @@ def score(
         limits = {name: checked("a bound", value, float, Rule()) for name, value in limits.items()}
         normalise(np.zeros((1, len(strangers), 1)), strangers.names, limits)  # Before any play.
     met = meet(chosen.game, egos, strangers, evaluation.seats(chosen.game), backend)
-    label = {"reads_teammate_actions": True} if egos[0].agent.reads_teammate_actions else {}
+    label: dict[str, Any] = {}
+    if egos[0].agent.reads_teammate_actions:
+        label["reads_teammate_actions"] = True
+    familiar = {_weights_name(name) for name in _trained_with(ego)}
+    if seen := [name for name in strangers.names if _weights_name(name) in familiar]:
+        label["trained_with"] = seen
     return summarise(met.returns, strangers.names, limits) | label
+
+
+def _weights_name(teammate: str) -> str:
+    return teammate.removesuffix("_greedy")
 
 
 def _egos(source: Any, task: Task) -> list[Policy]:

@@ -61,14 +61,13 @@ class Motion:
         """The poses that face a cell."""
         return np.flatnonzero(self.ahead == cell).tolist()
 
-    def costs(self, *, counters: bool = True) -> np.ndarray:
+    def costs(self) -> np.ndarray:
         """[P, C] int32: the length of the shortest plan from each pose to use each cell.
 
-        That is its moves plus one interact. Floor, cells out of reach and, without `counters`,
-        counters are `UNREACHABLE`.
+        That is its moves plus one interact. Floor and cells out of reach are `UNREACHABLE`.
         """
         costs = np.full((len(self.ahead), len(self.kitchen.tiles)), UNREACHABLE, np.int32)
-        for cell in self.kitchen.cells("PODSX" if counters else "PODS"):
+        for cell in self.kitchen.cells("PODSX"):
             moves = self.steps[:, self.goals(cell)].min(axis=1, initial=UNREACHABLE)
             costs[:, cell] = np.minimum(moves + 1, UNREACHABLE)
         return costs

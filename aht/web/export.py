@@ -117,6 +117,7 @@ def _episode(store: Store, row: sqlite3.Row, variant: str, example: Any) -> Epis
         people=tuple(seat == row["seat"] for seat in range(seats)),
         # A number, so that the files can be shared without the ids of a recruiting site.
         group=f"participant-{row['participant']}",
+        split="train" if row["participant"] % 2 else "test",  # The same in every later export.
         notes={
             "variant": variant,
             "partner": row["partner"],

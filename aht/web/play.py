@@ -1,6 +1,5 @@
 """`aht play`."""
 
-import importlib.util
 import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -10,10 +9,9 @@ from typing import Any, NamedTuple
 
 from aht.core.noise import MAX_SEED
 from aht.runs.config import Choice
+from aht.web.common import require_libraries
 from aht_envs import UserError
 from aht_envs.settings import Rule, checked
-
-LIBRARIES = ("starlette", "uvicorn", "websockets")
 
 
 class Site(NamedTuple):
@@ -70,11 +68,7 @@ def serve(
     max_players: int = 100,
 ) -> Iterator[Site]:
     """`play` in the background, for as long as the `with` block lasts. Port 0 is any free one."""
-    if missing := [name for name in LIBRARIES if importlib.util.find_spec(name) is None]:
-        raise UserError(
-            f"Playing in the browser needs {missing[0]}, which is not installed. "
-            'Run `pip install ".[web]"` in your clone of aht.'
-        )
+    require_libraries("Playing in the browser", "starlette", "uvicorn", "websockets")
     from aht.web import server
     from aht.web.protocol import Protocol
     from aht.web.store import open_to_play

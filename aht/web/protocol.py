@@ -103,6 +103,8 @@ class _Loader(yaml.SafeLoader):
                 raise UserError(f"Line {key.start_mark.line + 1} repeats '{key.value}'.")
             seen.add(str(key.value))
             if canonical(key.value) in TEXTS and isinstance(value, yaml.ScalarNode):
+                if value.tag == "tag:yaml.org,2002:null":
+                    value.value = ""
                 value.tag = "tag:yaml.org,2002:str"  # YAML reads the code 0123 as the number 83.
         return super().construct_mapping(node, deep)
 
@@ -114,6 +116,10 @@ def _load(path: Path) -> Any:
         mark, cause = getattr(error, "problem_mark", None), getattr(error, "problem", None)
         where = f" at line {mark.line + 1}" if mark else " in UTF-8"
         raise UserError(f"It is not YAML{where}: {cause or str(error).splitlines()[0]}.") from None
+    except UserError:
+        raise
+    except ValueError as error:  # Such as a date that does not exist.
+        raise UserError(f"It is not YAML: {error}.") from None
 
 
 def _protocol(given: Any, folder: Path) -> Protocol:

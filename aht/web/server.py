@@ -20,6 +20,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from aht.web.common import is_loopback
 from aht.web.study import Study
 from aht.web.visit import Hall
 from aht_envs import UserError
@@ -57,7 +58,7 @@ class Guard:
             from_here = origin is None or urlsplit(origin.lower()).netloc in (host, self.public)
         except ValueError:
             return False
-        return from_here and (not self.on_loopback or host == self.public or _is_loopback(name))
+        return from_here and (not self.on_loopback or host == self.public or is_loopback(name))
 
 
 def public_host(url: str | None) -> str | None:
@@ -102,7 +103,7 @@ def running(
     pages = StaticFiles(directory=Path(__file__).with_name("static"), html=True)
     routes = [WebSocketRoute("/socket", Hall(study, max_players).receive), Mount("/", pages)]
     config = uvicorn.Config(
-        Guard(Starlette(routes=routes), _is_loopback(listener.getsockname()[0]), public),
+        Guard(Starlette(routes=routes), is_loopback(listener.getsockname()[0]), public),
         interface="asgi3",
         lifespan="off",
         log_config=None,
@@ -126,10 +127,3 @@ def running(
         server.should_exit = True
         thread.join(10)
         sys.setswitchinterval(usual_switch)
-
-
-def _is_loopback(name: str | None) -> bool:
-    try:
-        return name == "localhost" or ipaddress.ip_address(name or "").is_loopback
-    except ValueError:
-        return False

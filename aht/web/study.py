@@ -169,4 +169,4 @@ def _keep_design(protocol: Protocol, offers: Mapping[str, Offer], store: Store) 
             f"{store.path} holds games played under other settings ({changed} changed). "
             "Restore them, or choose another `out`."
         )
-    store.set({"design": design, "filters": values(protocol.filters), "title": protocol.title})
+    store.set({"design": design, "filters": values(protocol.filters)})

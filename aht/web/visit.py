@@ -93,7 +93,8 @@ class Visit:
     async def identify(self) -> int:
         """A participant is whoever holds the random key that the page made before joining."""
         study, protocol = self._study, self._study.protocol
-        await self.send("hello", title=protocol.title, id_parameter=protocol.id_parameter)
+        id_parameter = protocol.id_parameter if protocol.is_study else None
+        await self.send("hello", title=protocol.title, id_parameter=id_parameter)
         with anyio.fail_after(PATIENCE_SECONDS):
             key = (await self._hear()).get("key")
         if not (isinstance(key, str) and re.fullmatch("[0-9a-f]{32,64}", key)):

@@ -19,7 +19,6 @@ def test_costs_in_the_cramped_room():
     expected = {3: 1, 9: 2, 2: 3, 5: 3, 18: 2, 16: 4, 17: 3}
     assert {cell: costs[cell] for cell in expected} == expected
     assert costs[0] == costs[7] == UNREACHABLE  # A corner, and floor.
-    assert moves.costs(counters=False)[pose(8, UP), [3, 9]].tolist() == [UNREACHABLE, 2]
     assert moves.path(pose(8, UP), pose(7, UP)) == [LEFT, UP]
     assert moves.path(pose(6, LEFT), pose(13, DOWN)) == [RIGHT, RIGHT, DOWN]
 

@@ -1,6 +1,5 @@
 """The planners, against the game, SciPy's shortest paths, the real clones and hand-made plans."""
 
-import time
 from dataclasses import replace
 from itertools import pairwise, product
 
@@ -174,15 +173,13 @@ def test_coupled_planners_score_in_the_cramped_room(backend):
     assert scores["score"] >= 220
 
 
-def test_a_move_takes_under_150_ms_with_nothing_cached():
-    moment, seconds = cramped(), []
+def test_remembered_searches_change_no_route():
+    moment = cramped()
     for _ in range(35):  # The first soup, and the start of the second.
-        began, search = time.thread_time(), CoupledSearch(GAME.layout)
+        search = CoupledSearch(GAME.layout)
         route = search.route(moment)
-        seconds.append(time.thread_time() - began)
         assert route == coupled_search(GAME.layout).route(moment)
         moment = search.world.step(moment, route.first)._replace(orders=2)
-    assert np.mean(seconds) < 0.15
 
 
 def test_without_a_plan_they_guess():

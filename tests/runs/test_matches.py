@@ -42,3 +42,11 @@ def test_score_refuses_a_run_that_trained_with_a_test_teammate(tmp_path):
     for ego in (run, str(tmp_path), [tmp_path / "agent.safetensors"]):
         with pytest.raises(aht.UserError, match="not held out"):
             aht.score(ego, "levers")
+
+
+def test_given_teammates_that_the_ego_trained_with_are_named(tmp_path):
+    quick = {"backend": "torch", "preset": "smoke", "steps": 256, "progress": False}
+    task = {"name": "cramped_room", "max_steps": 5}
+    ego = aht.train("ppo_ego", task, teammates="human_proxy", out=tmp_path, **quick)
+    scores = aht.score(ego, task, teammates=["random", "human_proxy_greedy"], backend="torch")
+    assert scores["trained_with"] == ["human_proxy_greedy"]

@@ -239,7 +239,8 @@ def test_a_study_shows_texts_as_text_and_outlasts_its_server(tab, tmp_path, id_f
         page.goto(site.url + f"?pid={quote(MARKUP)}" * (id_from == "link"))
         if id_from == "form":
             page.fill("#participant", MARKUP)
-        expect(page.locator("#participant")).to_have_value(MARKUP)
+            page.click("#identify")
+        expect(page.locator("#consent #participant")).to_have_value(MARKUP)
         assert page.inner_text("h1") == page.inner_text(".typed") == MARKUP
         page.check("#agree")
         page.click("#join")
@@ -259,3 +260,8 @@ def test_a_study_shows_texts_as_text_and_outlasts_its_server(tab, tmp_path, id_f
         assert page.inner_text("#code") == page.inner_text("#done .typed") == MARKUP
         page.reload()
         assert page.inner_text("#code") == MARKUP
+        if id_from == "form":  # The next person at this computer starts afresh.
+            page.click("#another")
+            page.fill("#participant", "bob")
+            page.click("#identify")
+            expect(page.locator("#consent #participant")).to_have_value("bob")

@@ -35,6 +35,7 @@ def database(tmp_path_factory):
 def test_filters_and_warmups(database, exported, tmp_path):
     def groups(**options):
         (recording,) = exported(database, **options).values()
+        assert all((e.split == "test") == e.group.endswith("2") for e in recording.episodes)
         return [(e.group[-1], e.notes["number"]) for e in recording.episodes]
 
     assert groups() == [("1", 1), ("1", 2)]

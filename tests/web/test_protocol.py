@@ -97,6 +97,8 @@ def variant(**fields):
         ("a: [", "not YAML at line 1"),
         ("consent: a\nconsent: b", "Line 2 repeats 'consent'"),
         ("consent: !!python/name:os.getcwd []", "not YAML at line 1"),
+        ("2024-13-01: a", "not YAML: month"),
+        ("consent: null", "needs `consent`"),
         ("", "Expected the protocol as lines"),
     ],
 )

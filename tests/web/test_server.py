@@ -108,7 +108,7 @@ def test_the_clock_is_the_servers(start, visit, exported):
     times = rows(site.database, "SELECT time - started FROM steps JOIN games ORDER BY step")
     assert (np.ravel(times) > 0.15 * np.arange(1, 9) - 0.01).all()
     (episode,) = exported(site.database)["cramped_room"].episodes
-    assert set(episode.actions[:, 1]) <= {2, 4}
+    assert {2} <= set(episode.actions[:, 1]) <= {2, 4}
 
 
 def test_what_a_page_can_make_the_server_hold_is_bounded(start, visit, monkeypatch):

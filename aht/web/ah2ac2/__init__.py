@@ -1,6 +1,5 @@
 """A client for the Ad-Hoc Human-AI Coordination Challenge (Dizdarević et al., 2025)."""
 
-import importlib.util
 import sys
 from collections.abc import Mapping, Sequence
 from itertools import count
@@ -10,6 +9,7 @@ import numpy as np
 
 from aht.core.noise import MAX_SEED
 from aht.web.ah2ac2.player import Player
+from aht.web.common import require_libraries
 from aht_envs import UserError
 from aht_envs.names import resolve
 from aht_envs.settings import Rule, checked
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 MODES = ("info", "practice", "official")
 TEST_KEY, EVALUATION_KEY = "AH2AC2_TEST_KEY", "AH2AC2_EVALUATION_KEY"
 TABLE_SIZES = (2, 3)
-LIBRARIES = ("httpx", "websockets")
 
 
 def ah2ac2(
@@ -40,11 +39,7 @@ def ah2ac2(
     """
     mode, greedy = resolve("mode", mode, MODES), checked("greedy", greedy, bool, Rule())
     seed = checked("seed", seed, int, Rule(high=MAX_SEED))
-    if missing := [name for name in LIBRARIES if importlib.util.find_spec(name) is None]:
-        raise UserError(
-            f"The AH2AC2 client needs {missing[0]}, which is not installed. "
-            'Run `pip install ".[web]"` in your clone of aht.'
-        )
+    require_libraries("The AH2AC2 client", "httpx", "websockets")
     from aht.web.ah2ac2.service import Entry, Service, Standing
 
     sources = {

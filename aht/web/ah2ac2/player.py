@@ -33,7 +33,7 @@ class Player:
         if self._agent.view not in (Agent.view, Network.view):
             raise UserError(
                 f"'{members.names[0]}' reads the game's state, and the AH2AC2 server sends only "
-                "observations."
+                "observations. A clone reads those if it is fitted with algo.features=false."
             )
         self._params = tree_map(self._backend.asarray, params)
         self._decide = self._backend.jit(self._decision)

@@ -1,6 +1,5 @@
 """The organisers' server, as their own client addresses it. A key never leaves this file."""
 
-import ipaddress
 import json
 import logging
 import os
@@ -14,6 +13,7 @@ import httpx
 import numpy as np
 from websockets.sync.client import connect
 
+from aht.web.common import is_loopback
 from aht_envs import UserError
 
 HOST, HOST_VARIABLE = "prod-proxy.ah2ac2.com", "AH2AC2_EVALUATION_BASE_URL"
@@ -191,19 +191,12 @@ def _address(base: str) -> tuple[str, bool]:
         is_plain = False
     if not is_plain or url.scheme not in ("http", "https"):
         raise UserError(f"{HOST_VARIABLE} must name a host, such as {HOST}.")
-    if url.scheme == "http" and not _is_loopback(url.hostname or ""):
+    if url.scheme == "http" and not is_loopback(url.hostname):
         raise UserError(
             f"{HOST_VARIABLE} may start with http:// on loopback only: the key would travel in "
             "the clear."
         )
     return url.netloc + url.path.rstrip("/"), url.scheme == "https"
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 @contextmanager

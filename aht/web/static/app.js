@@ -14,7 +14,14 @@ const FAREWELLS = {
 
 const byId = (id) => document.getElementById(id);
 const keys = new Map();
+// A typed ID lasts only as long as the tab, so that the next person at this computer is asked anew.
+const TYPED_ID = `aht-id:${location.pathname}`;
 let socket, stage, linkedId, typedId = "";
+try {
+  typedId = sessionStorage.getItem(TYPED_ID) ?? "";
+} catch {
+  // Storage is switched off: a reload asks again.
+}
 
 function send(message) {
   if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(message));
@@ -45,22 +52,48 @@ function showCard(name, heading, ...content) {
   put(byId("screen"), html("section", { class: "sheet", id: name }, html("h2", {}, heading), content));
 }
 
+function continueAs(id) {
+  typedId = id.trim();
+  try {
+    sessionStorage.setItem(TYPED_ID, typedId);
+  } catch {
+    // As above.
+  }
+  connect();
+}
+
+function askForId() {
+  socket.onclose = null;
+  socket.close();
+  const id = html("input", { id: "participant", required: true, autocomplete: "off", spellcheck: "false" });
+  const onsubmit = (event) => {
+    event.preventDefault();
+    continueAs(id.value);
+  };
+  showCard("who", "Welcome", html("form", { onsubmit },
+    html("label", { class: "field" }, "Your participant ID", id),
+    html("button", { class: "primary", id: "identify" }, "Continue")));
+  id.focus();
+}
+
+function anotherId() {
+  return !linkedId && html("button", { id: "another", type: "button", onclick: () => continueAs("") }, "Use another ID");
+}
+
 const screens = {
   hello({ title, id_parameter }) {
     document.title = byId("title").textContent = title;
+    if (!id_parameter) return send({ key: keyFor("") });
     const link = [...new URLSearchParams(location.search)];
     linkedId = link.find(([name]) => name.toLowerCase() === id_parameter.toLowerCase())?.[1].trim();
-    send({ key: keyFor(linkedId ?? "") });
+    if (linkedId || typedId) send({ key: keyFor((linkedId || typedId).toLowerCase()) });
+    else askForId();
   },
 
   consent({ text, warmups, games, max_id_length, refusal }) {
-    const id = html("input", {
-      id: "participant", value: linkedId || typedId, readonly: Boolean(linkedId), required: true,
-      maxlength: max_id_length, autocomplete: "off", spellcheck: "false",
-    });
+    const id = html("input", { id: "participant", value: linkedId || typedId, readonly: true });
     const onsubmit = (event) => {
       event.preventDefault();
-      typedId = id.value;
       send({ consent: true, id: id.value.slice(0, max_id_length + 1) });
     };
     const practice = warmups ? `${counted(warmups, "practice game")}, then ` : "";
@@ -68,7 +101,7 @@ const screens = {
       html("p", { class: "plan" }, "You will play ", bold(practice, counted(games, "game")),
         ". If you close the page, open the same link in this browser to go on."),
       html("form", { onsubmit },
-        html("label", { class: "field" }, "Your participant ID", id),
+        html("label", { class: "field" }, "Your participant ID", id), anotherId(),
         html("label", { class: "agree" }, html("input", { type: "checkbox", id: "agree", required: true }),
           "I have read the text above and agree to take part."),
         refusal && html("p", { id: "refusal", role: "alert" }, refusal),
@@ -98,7 +131,7 @@ const screens = {
     showCard("done", "Thank you for playing", html("p", {}, "You have finished every game."),
       code && [html("p", {}, "Your completion code:"), html("div", { class: "code" }, shown,
         navigator.clipboard && html("button", { onclick: copy }, "Copy"))],
-      paragraphs(debrief));
+      paragraphs(debrief), typedId && anotherId());
   },
 
   closed({ reason }) {
