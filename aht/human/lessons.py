@@ -46,7 +46,7 @@ def halves(episodes: Sequence[Episode]) -> list[str]:
     groups = list(dict.fromkeys(k for k, e in zip(keys, episodes, strict=True) if not e.split))
     first = set(groups[: (len(groups) + 1) // 2])
     pairs = zip(keys, episodes, strict=True)
-    return [e.split.lower() or ("train" if key in first else "test") for key, e in pairs]
+    return [e.split or ("train" if key in first else "test") for key, e in pairs]
 
 
 def make_lessons(

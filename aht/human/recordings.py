@@ -186,6 +186,8 @@ def _fault(game: Game[Any], example: Any, episode: Episode) -> str | None:
         return f"its actions must be integers from 0 to {spec.num_actions - 1}"
     if len(episode.people) != spec.num_seats:
         return f"`people` must have one flag for each of the {spec.num_seats} seats"
+    if episode.split not in ("train", "test", ""):
+        return f"its split must be 'train', 'test' or empty, not {episode.split!r}"
     if spec.step_noise and getattr(episode.noise, "shape", ()) != (len(actions), spec.step_noise):
         return f"its noise must have shape [steps, {spec.step_noise}]"
     return None

@@ -4,6 +4,7 @@ import hashlib
 import logging
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -53,7 +54,11 @@ def data(
         except UserError as error:
             if local is None:
                 path.unlink()  # Or the cache would serve the bad file for ever.
-            raise UserError(f"{path if local else f'The downloaded {upstream}'}: {error}") from None
+            cause = str(error).replace(f"{path} is", "It is")
+            raise UserError(f"{path if local else f'The downloaded {upstream}'}: {cause}") from None
+    for (one, first), (other, second) in combinations(originals.items(), 2):
+        if first.sha256 == second.sha256:
+            raise UserError(f"{one} and {other} are the same file, so its games would count twice.")
     files = _by_file(folder, recordings)
     for path in files:
         check_new_file(path)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from aht.core.tensors import NOTES, read_tensors
 from aht.core.trees import named_leaves, tree_index, tree_map, tree_stack
 from aht.human.recordings import Episode, Recording, example_state
 from aht.runs.files import read_arrays, write_arrays
@@ -58,24 +59,34 @@ def load_recording(path: str | PathLike[str]) -> Recording:
 def gather_recordings(sources: Sequence[Any], task: str, game: Game[Any]) -> tuple[Recording, ...]:
     """From recordings, episode files and folders, of which only the task's files count.
 
-    Starts, shaping and time limits may differ from the game's.
+    Starts, shaping and time limits may differ from the game's. A file that is given twice counts
+    once, or its episodes could be in both halves.
     """
-    found: list[Recording] = []
+    found: dict[Path | Recording, Recording] = {}
     for source in sources:
-        name, offered = "The recording", [source]
-        if not isinstance(source, Recording):
-            path = Path(source if isinstance(source, PathLike) else str(source)).expanduser()
-            files = sorted(path.glob("*.safetensors")) if path.is_dir() else [path]
-            name, offered = str(path), [load_recording(file) for file in files]
-        fitting = [r for r in offered if _variant(r.task, r.game) == _variant(task, game)]
+        name, offered = _offered(source)
+        fitting = {
+            k: r for k, r in offered.items() if _variant(r.task, r.game) == _variant(task, game)
+        }
         if not fitting:
-            held = ", ".join(dict.fromkeys(_variant(r.task, r.game) for r in offered))
+            held = ", ".join(dict.fromkeys(_variant(r.task, r.game) for r in offered.values()))
             raise UserError(
                 f"{name} holds no episodes of {_variant(task, game)}"
                 + (f", only of {held}." if held else ": `aht data` writes such files.")
             )
-        found += fitting
-    return tuple(found)
+        found |= fitting
+    return tuple(found.values())
+
+
+def _offered(source: Any) -> tuple[str, dict[Path | Recording, Recording]]:
+    """A name for the source, and its recordings, each under what identifies it."""
+    if isinstance(source, Recording):
+        return "The recording", {source: source}
+    path = Path(source if isinstance(source, PathLike) else str(source)).expanduser()
+    files = [path]
+    if path.is_dir():  # It may hold upstream files too, but a damaged file is never passed over.
+        files = [f for f in sorted(path.glob("*.safetensors")) if NOTES in read_tensors(f)[1]]
+    return str(path), {file.resolve(): load_recording(file) for file in files}
 
 
 def _variant(task: str, game: Game[Any]) -> str:

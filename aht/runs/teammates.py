@@ -15,6 +15,7 @@ from aht.hosted.agent import host_policy
 from aht.runs.agents import check_fit, load_populations
 from aht.runs.config import Task
 from aht.runs.folder import RunFolder
+from aht.teammates import clones
 from aht.teammates.catalogue import held_out, scripted, scripted_population, teammate_names
 from aht_envs import UserError
 from aht_envs.names import canonical, resolve
@@ -80,6 +81,8 @@ def _population(source: Any, task: Task) -> Population:
         return _saved(path, task)
     if os.sep in str(source):
         raise UserError(f"There is no run folder or file at {source}.")
+    if not is_name and canonical(source) in clones.MAKERS:
+        clones.MAKERS[canonical(source)](task.game)  # It refuses, and says what to do instead.
     name = resolve(
         f"folder, method or teammate for this {task.name}:", source, [*names, *ALGORITHMS]
     )
@@ -91,7 +94,8 @@ def _population(source: Any, task: Task) -> Population:
 def _name(policy: Policy, task: Task) -> str:
     """A known teammate keeps its name however it is passed, so that held-out checks see it."""
     code = getattr(policy.agent, "code", policy.agent)
-    for name, (agent, params) in scripted(task.game).items():
+    models = {name: make(task.game) for name, make in clones.makers(task.game).items()}
+    for name, (agent, params) in (scripted(task.game) | models).items():
         alike = getattr(agent, "code", agent) == code and params.keys() == policy.params.keys()
         if alike and all(np.array_equal(params[key], policy.params[key]) for key in params):
             return name

@@ -62,7 +62,7 @@ def decisions(lessons):
 
 
 def test_halves_follow_the_recorded_split_and_else_keep_each_group_whole():
-    labels = [("a", ""), ("b", ""), ("a", "Test"), ("c", ""), ("", ""), ("b", ""), ("", "")]
+    labels = [("a", ""), ("b", ""), ("a", "test"), ("c", ""), ("", ""), ("b", ""), ("", "")]
     episodes = [diary([0], group=group, split=split) for group, split in labels]
     assert halves(episodes) == ["train", "train", "test", "train", "test", "train", "test"]
 
@@ -281,11 +281,11 @@ def test_every_preset_is_valid(preset):
 @pytest.mark.slow
 def test_the_rebuild_command_gives_a_shipped_model_again(tmp_path, capsys):
     aht.data("lbf", local=write_lbf(tmp_path / "upstream"), out=tmp_path / "data")
-    rebuilding.main([str(tmp_path / "data"), str(tmp_path / "weights"), "lbf_7x7_levels"])
+    rebuilding.main([str(tmp_path / "data"), str(tmp_path / "weights"), LBF])
     assert capsys.readouterr().out.count("kept seed") == 2
     for name in clones.SPLIT_OF:
         new, old = (
-            read_arrays(clones.weights_file("lbf_7x7_levels", name, folder))[1]
+            read_arrays(clones.weights_file(LBF, name, folder))[1]
             for folder in (tmp_path / "weights", clones.WEIGHTS)
         )
         assert new["settings"].items() >= old["settings"].items()

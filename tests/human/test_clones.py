@@ -13,7 +13,9 @@ from aht.core.agent import Inputs
 from aht.core.population import Population
 from aht.core.trees import tree_index
 from aht.human.recordings import random_play
+from aht.runs.config import Task
 from aht.runs.files import read_arrays
+from aht.runs.teammates import gather
 from aht.teammates import clones
 from aht.teammates.catalogue import on_request, scripted, scripted_population
 from aht.teammates.clones import lbf
@@ -177,6 +179,21 @@ def test_clones_follow_the_kitchen_and_not_the_name_of_the_task():
     for policy, task in [(KITCHEN, "coord_ring"), (KITCHEN, LBF), (aht_envs.make(LBF), "hanabi")]:
         with pytest.raises(aht.UserError, match="made for another game"):
             aht.score(clones.shipped(policy, "human_clone"), task, teammates="random")
+
+
+def test_a_model_keeps_its_name_as_a_policy_and_is_refused_where_none_ships():
+    policies = [make(KITCHEN) for make in clones.MAKERS.values()]
+    assert gather(policies, Task("cramped_room", KITCHEN)).names == tuple(clones.MAKERS)
+    with pytest.raises(aht.UserError, match=r"No human_clone ships .* `aht play`"):
+        aht.train("ppo_bc", "hanabi")
+
+
+def test_an_altered_shipped_model_is_refused(tmp_path, monkeypatch):
+    whole = clones.weights_file("cramped_room", "human_clone").read_bytes()
+    (tmp_path / "model").write_bytes(whole[:-1] + bytes([whole[-1] ^ 1]))
+    monkeypatch.setattr(clones, "weights_file", lambda *_: tmp_path / "model")
+    with pytest.raises(aht.UserError, match="checksum"):
+        clones.shipped(KITCHEN, "human_clone")
 
 
 def returns(game, episodes, backend):

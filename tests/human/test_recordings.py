@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
 import aht_envs
 from aht import UserError
@@ -92,6 +93,7 @@ def test_a_game_with_step_noise_replays_from_the_stored_noise(tmp_path, monkeypa
         ({"actions": np.full((4, 2), 6)}, "integers from 0 to 5"),
         ({"actions": np.zeros((4, 3), int)}, r"shape \[steps, 2\]"),
         ({"actions": np.zeros((0, 2), int)}, "no steps"),
+        ({"split": "val"}, "split must be 'train', 'test' or empty, not 'val'"),
         ({"people": (True,)}, "one flag for each"),
         ({"first_state": played("lbf_12x12", 1, max_steps=1).episodes[0].first_state}, "arrays"),
         ({"rewards": np.eye(4, 2, -2)}, "Episode 2 .* at step 2, the rules give another reward"),
@@ -142,10 +144,17 @@ def test_a_header_that_does_not_fit_is_refused(change, message, file):
 def test_a_folder_gives_the_files_of_the_task_and_another_game_is_refused(file):
     save_recording(file.with_name("more.safetensors"), played(episodes=2, max_steps=9))
     save_recording(file.with_name("cards.safetensors"), played("hanabi", players=3))
-    found = gather_recordings([file.parent], LBF, aht_envs.make(LBF))
+    safetensors.numpy.save_file({"obs": np.zeros(1)}, file.with_name("upstream.safetensors"))
+    again = file.parent / ".." / file.parent.name / file.name
+    found = gather_recordings([file.parent, again], LBF, aht_envs.make(LBF))
     assert [len(recording) for recording in found] == [3, 2]
     assert all(isinstance(recording, Recording) for recording in found)
     with pytest.raises(UserError, match="no episodes of lbf_7x7_levels, only of lbf_7x7_nolevels"):
         gather_recordings([file], "lbf_7x7_levels", aht_envs.make("lbf_7x7_levels"))
     with pytest.raises(UserError, match="of hanabi with players=2, only of hanabi with players=3"):
         gather_recordings([file.parent], "hanabi", aht_envs.make("hanabi"))
+    with pytest.raises(UserError, match="`aht data` converts it"):
+        gather_recordings([file.with_name("upstream.safetensors")], LBF, aht_envs.make(LBF))
+    file.write_bytes(file.read_bytes()[:-1])
+    with pytest.raises(UserError, match="truncated"):
+        gather_recordings([file.parent], LBF, aht_envs.make(LBF))

@@ -195,6 +195,13 @@ def test_another_games_file_and_a_truncated_one_are_refused(tmp_path):
     refused("hanabi", tmp_path / "nowhere", "none of the hanabi files")
 
 
+def test_one_file_under_two_names_is_refused(tmp_path):
+    (tmp_path / "in").mkdir()
+    for part in ("train_1k", "val"):
+        (tmp_path / "in" / f"3_player_games_{part}.safetensors").symlink_to(shared(HANABI))
+    refused("hanabi", tmp_path / "in", "are the same file")
+
+
 def test_a_bad_download_is_refused_and_never_cached(server, tmp_path, monkeypatch):
     def download():
         return aht.data("lbf", mirror=server.url, out=tmp_path / "out")

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from aht.core.tensors import read_tensors
 from aht.core.trees import tree_index
 from aht.human.recordings import Episode, Recording
-from aht.human.sources.source import Source, read_tensors, require
+from aht.human.sources.source import Source, require
 from aht_envs import make
 
 CREDIT = (

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import safetensors
 
 from aht.human.recordings import Recording
 from aht_envs import UserError
@@ -24,15 +23,6 @@ class Source(NamedTuple):
     files: Mapping[str, Pin | None]
     read: Callable[[Path, str], list[Recording]]
     """From one file and its upstream name. It checks the episodes by replay."""
-
-
-def read_tensors(path: Path) -> tuple[dict[str, np.ndarray], dict[str, str]]:
-    """The arrays and the header of anybody's safetensors file."""
-    try:
-        with safetensors.safe_open(path, "numpy") as file:
-            return {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
-    except safetensors.SafetensorError as error:
-        raise UserError(f"It is truncated, or not a safetensors file ({error}).") from None
 
 
 def require(arrays: Mapping[str, np.ndarray], names: tuple[str, ...], game: str) -> None:

@@ -1,16 +1,14 @@
 """Models of people, and those that ship: for each task, a clone to train with and a proxy."""
 
-import json
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import safetensors
-
 from aht.core.agent import AGENTS
 from aht.core.population import Policy
+from aht.core.tensors import read_arrays
 from aht.teammates.clones.base import Clone
 from aht.teammates.clones.hanabi import HanabiClone
 from aht.teammates.clones.lbf import ForagerClone
@@ -40,19 +38,25 @@ def makers(game: Game[Any]) -> dict[str, Callable[[Any], Policy]]:
     """The shipped models that can play this game, by name."""
     if _cloned_task(game) is None:
         return {}
-    return {
-        name + suffix: partial(shipped, name=name, greedy=bool(suffix))
-        for suffix in ("", "_greedy")
-        for name in SPLIT_OF
-    }
+    return dict(MAKERS)
 
 
 def shipped(game: Game[Any], name: str, *, greedy: bool = False) -> Policy:
     """`human_clone` or `human_proxy`, in NumPy."""
     if (task := _cloned_task(game)) is None:
-        raise UserError(f"No {name} ships for this game, only for {', '.join(CLONED_TASKS)}.")
+        raise UserError(
+            f"No {name} ships for this game: record people with `aht play`, fit a model with "
+            "`aht train algo=bc`, and give its run folder instead."
+        )
     agent, params = _read(weights_file(task, name), game.version)
     return Policy(replace(agent, greedy=greedy), dict(params))
+
+
+MAKERS: dict[str, Callable[[Any], Policy]] = {
+    name + suffix: partial(shipped, name=name, greedy=bool(suffix))
+    for suffix in ("", "_greedy")
+    for name in SPLIT_OF
+}
 
 
 def weights_file(task: str, name: str, folder: Path = WEIGHTS) -> Path:
@@ -72,12 +76,7 @@ def _board(game: Game[Any]) -> Any:
 
 @cache
 def _read(path: Path, game_version: int) -> tuple[Any, dict[str, Any]]:
-    try:
-        with safetensors.safe_open(path, "numpy") as file:
-            notes = json.loads(file.metadata()["aht"])
-            params = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (safetensors.SafetensorError, OSError) as error:
-        raise UserError(f"{path} is missing or damaged ({error}). Install aht again.") from None
+    params, notes = read_arrays(path)
     if notes["game_version"] != game_version:
         raise UserError(f"{path} was fitted under version {notes['game_version']} of the rules.")
     fields = {k: tuple(v) if isinstance(v, list) else v for k, v in notes["fields"].items()}
