@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from aht.algorithms import IPPO
 from aht.algorithms.presets import PRESETS, preset_values
 from aht.core.backend import load_backend
 from aht.core.population import Policy, Population
+from aht.human.bc import BC
 from aht.human.hypotheses import Finding, Score, findings, scores
 from aht.human.pbt import PBT
 from aht.human.planning import coupled_planner, model_planner
@@ -18,8 +20,10 @@ from aht.human.ppo_bc import PPOBC
 from aht.runs import lifecycle
 from aht.runs.config import MAX_SEEDS, Choice, Task, split_choice
 from aht.runs.experiment_folder import ExperimentFolder, Pair, fingerprint
+from aht.runs.folder import RunFolder
 from aht.runs.matches import agent_of
 from aht.runs.teammates import gather
+from aht.teammates.clones import SPLIT_OF
 from aht_envs import TASKS, UserError
 from aht_envs.names import resolve
 from aht_envs.overcooked import STUDY_OPTIONS, Overcooked
@@ -63,8 +67,7 @@ def human_aware(
     checked("seeds", seeds, int, Rule(low=2, high=MAX_SEEDS))  # Intervals need two.
     models = {"clone": _model("clone", clone, chosen), "proxy": _model("proxy", proxy, chosen)}
     bc, human = (model.policy(0) for model in models.values())
-    if fingerprint(bc) == fingerprint(human):
-        raise UserError("The clone and the proxy are one model, so the proxy is not held out.")
+    _check_held_out(bc, human)
 
     theirs = preset_values(IPPO(), chosen.name, preset, file="human_aware_sp")
     methods = {
@@ -115,10 +118,22 @@ def _study_task(task: Choice) -> Task:
 
 
 def _model(role: str, source: Any, task: Task) -> Population:
+    if isinstance(source, str | PathLike) and RunFolder(source).config_file.is_file():
+        method, wanted = RunFolder(source).read_config().algorithm, SPLIT_OF[f"human_{role}"]
+        if isinstance(method, BC) and method.split != wanted:
+            raise UserError(f"The {role} must be fitted with split={wanted}, not {method.split}.")
     model = gather(agent_of(source), task)
     if len(model) > 1:
         raise UserError(f"`{role}` must be one agent, not {len(model)}.")
     return model
+
+
+def _check_held_out(clone: Policy, proxy: Policy) -> None:
+    """The same weights are the same model, also if one plays greedily or plans against them."""
+    if fingerprint(clone) == fingerprint(
+        proxy._replace(agent=clone.agent) if proxy.params else proxy
+    ):
+        raise UserError("The clone and the proxy are one model, so the proxy is not held out.")
 
 
 def _settings(key: str, given: Any) -> dict[str, Any]:

@@ -13,7 +13,9 @@ import aht_envs
 from aht.cli.main import main
 from aht.human.hypotheses import findings, published, scores
 from aht.runs import experiment_folder, lifecycle, loop
+from aht.runs.config import RunConfig
 from aht.runs.files import read_arrays
+from aht.runs.folder import RunFolder
 from aht.teammates.simple import always
 from aht_envs.overcooked import STUDY_OPTIONS
 from aht_envs.overcooked.rules import STAY
@@ -118,7 +120,7 @@ def test_the_files_hold_the_tables(finished):
 def test_it_goes_on_after_an_interruption_and_then_has_nothing_to_do(
     finished, tmp_path, monkeypatch
 ):
-    save, saves = loop.RunFolder.save_state, []
+    save, saves = RunFolder.save_state, []
 
     def interrupt(folder, *arguments):
         save(folder, *arguments)
@@ -127,7 +129,7 @@ def test_it_goes_on_after_an_interruption_and_then_has_nothing_to_do(
             raise KeyboardInterrupt
 
     monkeypatch.setattr(loop, "MAX_BLOCK", 1)
-    monkeypatch.setattr(loop.RunFolder, "save_state", interrupt)
+    monkeypatch.setattr(RunFolder, "save_state", interrupt)
     with pytest.raises(KeyboardInterrupt):
         aht.human_aware(TASK, out=tmp_path, **QUICK)
     resumed = aht.human_aware(TASK, out=tmp_path, **QUICK)
@@ -148,7 +150,7 @@ def test_other_episodes_are_played_anew(finished, tmp_path):
 def test_an_own_kitchen_with_own_models_keeps_the_seats_apart(tmp_path):
     """Only seat 0 can cook here, and the proxy never moves."""
     task = {"name": "overcooked", "layout": "XPXXX/O1DXX/XSX2X/XXXXX", "max_steps": 40}
-    with pytest.raises(aht.UserError, match=r"Unknown .* 'human_clone'"):
+    with pytest.raises(aht.UserError, match="No human_clone ships for this game"):
         aht.human_aware(task, out=tmp_path, **QUICK)
     options = QUICK | {
         "clone": "independent_agent_0",
@@ -167,6 +169,8 @@ def test_an_own_kitchen_with_own_models_keeps_the_seats_apart(tmp_path):
         ({"seeds": 1}, "seeds must be at least 2"),
         ({"episodes": 1e9}, "episodes must be at most"),
         ({"proxy": "human_clone"}, "the proxy is not held out"),
+        ({"clone": "human_proxy_greedy"}, "the proxy is not held out"),
+        ({"clone": "proxy_planner"}, "the proxy is not held out"),
         ({"clone": ["random", "human_clone"]}, "must be one agent, not 2"),
         ({"sp": "fcp"}, "`sp` takes settings"),
         ({"ppo_bc": {"lr": -1}}, "lr must be at least 0"),
@@ -186,6 +190,13 @@ def test_mistakes_are_refused_and_change_nothing(finished, changes, message):
     with pytest.raises(aht.UserError, match=message):
         aht.human_aware(**{"task": TASK, "out": finished.path, "ceiling": True, **QUICK, **changes})
     assert contents() == before
+
+
+def test_cloning_runs_must_be_of_their_own_half(tmp_path):
+    RunFolder(tmp_path).write_config(RunConfig.choose({"name": "bc", "split": "all"}, TASK))
+    for role, half in (("clone", "train"), ("proxy", "test")):
+        with pytest.raises(aht.UserError, match=f"The {role} must be fitted with split={half}"):
+            aht.human_aware(TASK, out=tmp_path / "out", **QUICK, **{role: tmp_path})
 
 
 def test_a_folder_with_other_contents_is_left_alone(finished):

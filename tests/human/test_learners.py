@@ -150,13 +150,18 @@ def test_the_best_weights_follow_the_latest_episodes(library):
     assert kept == [(0, 0), (0, 0), (3, -4), (4, 2), (4, 2), (4, 2)]
 
 
-@pytest.mark.parametrize(("best_over", "spoilt"), [(64, False), (0, True)])
-def test_the_agent_is_the_best_checkpoint_and_not_the_last(best_over, spoilt):
+@pytest.mark.parametrize("best_over", [64, 0])
+def test_the_agent_is_the_best_checkpoint_and_not_the_last(best_over):
     """Shaping that never fades lures the learner away from the only lever that scores."""
     method = PPOBC(self_play_until=0, self_play_gone=0, best_over=best_over, lr=0.03, **SMALL)
-    job = make_job(method, Tempting(), 30, teammates=["random"])
-    scoring = all_odds(job, train(job, "torch")[0], "agent")[0, 0, 0]
-    assert scoring < 0.05 if spoilt else scoring > 0.25
+    job = make_job(method, Tempting(), 20, teammates=["random"])
+    trainer, weights, returns = Trainer(job, "torch", job.init()), [], []
+    for _ in range(20):  # Each update ends 64 episodes.
+        returns += [metrics.tally.returns.item() for metrics in trainer.run(1)]
+        weights.append(trainer.state().state.ego.learner.weights[0])
+    assert returns[-1] < max(returns) / 4
+    agent, params = job.outputs(trainer.state())["agent"][0].policy(0)
+    assert_same(params, agent.unflatten(weights[np.argmax(returns) if best_over else -1]))
 
 
 def pbt_job(iterations=1, visit=1, **settings):

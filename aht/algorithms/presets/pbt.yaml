@@ -1,5 +1,5 @@
 tuned:
-  # The entropy is that of ppo_bc, so that the comparison is about the partner alone.
+  # In kitchens, the entropy is that of ppo_bc: with less, any agent does worse with strangers.
   default: {borrows: ippo, times: 6, iterations: 8, fitness_episodes: 6}
   cramped_room: &kitchen {steps: 6_000_000, activation: relu, gamma: 0.97, ent_coef: 0.1,
                           share_shaping: true, shaping_horizon: 0.8}

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from aht.core.agent import Inputs, register_agent
-from aht.core.backend import Params
+from aht.core.backend import Params, backend_of
 from aht.core.networks.base import Network
 from aht.core.networks.layout import Layout, dense_layer
 from aht_envs import Game, UserError
@@ -62,7 +62,8 @@ class Conv(Network):
         seen = self.observation(params, inputs)
         xp, x = namespace(seen), self.planes(seen.reshape((-1, seen.shape[-1])))
         for layer, (size, padding) in enumerate(CONVOLUTIONS):
-            x = _leaky(self.dense(params, f"conv.{layer}", _patches(x, size, padding)))
+            kernel, bias = params[f"conv.{layer}.kernel"], params[f"conv.{layer}.bias"]
+            x = _leaky(_convolve(x, kernel, bias, size, padding))
         x = xp.reshape(x, (*seen.shape[:-1], -1))
         for layer in range(DENSE_LAYERS):
             x = _leaky(self.dense(params, f"trunk.{layer}", x))
@@ -93,16 +94,25 @@ class Conv(Network):
         )
 
 
-def _patches(x: Array, size: int, padding: int) -> Array:
-    """Every size × size window of x [B, H, W, C], with zeros around it: [B, H′, W′, size² · C]."""
-    xp = namespace(x)
-    for axis in (2, 1):
-        before = (slice(None),) * axis
-        border = [xp.zeros_like(x[(*before, slice(1))])] * padding
-        x = xp.concat([*border, x, *border], axis=axis)
-        places = x.shape[axis] - size + 1
-        x = xp.concat([x[(*before, slice(k, k + places))] for k in range(size)], axis=-1)
-    return x
+def _convolve(x: Array, kernel: Array, bias: Array, size: int, padding: int) -> Array:
+    """[B, H, W, C] to [B, H′, W′, F], with `padding` zeros on every side.
+
+    A row of outputs is one dense layer on `size` rows of inputs, whose matrix repeats the kernel
+    along a band. On grids this small, that is much faster than copying out every window.
+    """
+    xp, (batch, height, width, channels) = namespace(x), x.shape
+    rows, columns = (side + 2 * padding - size + 1 for side in (height, width))
+    x = xp.reshape(x, (batch, height, -1))
+    border = [xp.zeros_like(x[:, :1])] * padding
+    x = xp.concat([*border, x, *border], axis=1)
+    strips = xp.concat([x[:, k : k + rows] for k in range(size)], axis=-1)
+
+    band = np.stack([np.eye(width, columns, padding - k) for k in range(size)])
+    taps = xp.reshape(kernel, (size, size, channels, -1))
+    spread = xp.tensordot(taps, constant(band, x, x.dtype), axes=((1,), (0,)))
+    matrix = xp.reshape(xp.permute_dims(spread, (0, 3, 1, 4, 2)), (strips.shape[-1], -1))
+    y = backend_of(x).dense(strips, matrix, xp.concat([bias] * columns))
+    return xp.reshape(y, (batch, rows, columns, -1))
 
 
 def _leaky(x: Array) -> Array:
