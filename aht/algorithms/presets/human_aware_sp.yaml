@@ -1,6 +1,6 @@
 # The settings of `ippo` as the self-play agent of `aht human_aware`.
 tuned:
-  # In kitchens, the entropy is that of ppo_bc: with less, any agent does worse with strangers.
+  # In kitchens, PPO's settings are those of ppo_bc. The budgets and horizons differ.
   default: {steps: 2_500_000, num_envs: 64, num_steps: 32, lr: 3.0e-3, gamma: 0.97, gae_lambda: 0.9,
             ent_coef: 0.1, activation: relu, share_shaping: true, shaping_horizon: 0.8}
 

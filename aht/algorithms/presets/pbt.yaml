@@ -1,5 +1,5 @@
 tuned:
-  # In kitchens, the entropy is that of ppo_bc: with less, any agent does worse with strangers.
+  # In kitchens, PPO's settings are those of ppo_bc. The budgets and horizons differ.
   default: {borrows: ippo, times: 6, iterations: 8, fitness_episodes: 6}
   cramped_room: &kitchen {steps: 6_000_000, activation: relu, gamma: 0.97, ent_coef: 0.1,
                           share_shaping: true, shaping_horizon: 0.8}
