@@ -63,7 +63,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"aht: {error}", file=sys.stderr)
         return 2 if isinstance(error, aht.UserError) else 1
     except KeyboardInterrupt:
-        print("aht: Interrupted. `aht resume` continues a run from its folder.", file=sys.stderr)
+        resume = "`aht resume` continues a run from its folder."
+        again = "The same command, with its folder as `out`, goes on."
+        hint = {"run": resume, "train": resume, "resume": resume, "human_aware": again}
+        print(f"aht: Interrupted. {hint.get(argv[0], '')}".strip(), file=sys.stderr)
         return 130
 
 

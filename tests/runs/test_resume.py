@@ -62,7 +62,7 @@ def tensorboard_curve(folder, tag="entropy"):
         ("jax", ".state.safetensors.partial", 3),
         ("jax", "metrics.csv", 4),
         ("jax", ".report.html.partial", 1),
-        ("torch", ".state.safetensors.partial", 3),
+        pytest.param("torch", ".state.safetensors.partial", 3, marks=pytest.mark.slow),
     ],
 )
 def test_a_kill_in_the_middle_of_a_save_resumes_bit_identically(

@@ -56,8 +56,16 @@ def _split(joined: jax.Array, params: Params) -> tuple[jax.Array, jax.Array]:
 
 
 def adam(learner: Learner, gradient: jax.Array, settings: Adam, active: jax.Array) -> Learner:
-    clipped, _ = optax.clip_by_global_norm(settings.max_norm).update(gradient, optax.EmptyState())
-    state = optax.ScaleByAdamState(learner.steps, learner.first_moment, learner.second_moment)
-    direction, state = optax.scale_by_adam(*ADAM_DECAYS, settings.eps).update(clipped, state)
-    stepped = Learner(learner.weights - settings.rate * direction, state.mu, state.nu, state.count)
-    return optax.tree.where(active, stepped, learner)
+    """`optax.adam` after clipping, arranged so that each array is read as seldom as it can be."""
+    (first_decay, second_decay), steps = ADAM_DECAYS, learner.steps + 1
+    clipped = gradient * jnp.minimum(1, settings.max_norm / optax.tree.norm(gradient))
+    moments = (
+        optax.tree.update_moment(clipped, learner.first_moment, first_decay, 1),
+        optax.tree.update_moment(clipped, learner.second_moment, second_decay, 2),
+    )
+    first, second = jax.lax.optimization_barrier(optax.tree.where(active, moments, learner[1:3]))
+    one = jnp.ones((), gradient.dtype)
+    first_gain, second_gain = (optax.tree.bias_correction(one, d, steps) for d in ADAM_DECAYS)
+    change = settings.rate * first_gain * first / (jnp.sqrt(second_gain * second) + settings.eps)
+    weights = jnp.where(active, learner.weights - change, learner.weights)
+    return Learner(weights, first, second, jnp.where(active, steps, learner.steps))
