@@ -107,6 +107,6 @@ def test_games_teammates_and_networks_keep_to_their_device(task, network, on_met
 
 
 def test_an_array_left_on_the_cpu_would_be_noticed(on_meta, monkeypatch):
-    monkeypatch.setattr("aht_envs.arrays.device", lambda like: "cpu")
+    monkeypatch.setattr("aht_envs.arrays._device", lambda like: "cpu")
     with pytest.raises(RuntimeError, match="device"):
         on_meta(one_update("ippo", "sabotage", ()))
