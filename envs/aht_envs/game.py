@@ -57,6 +57,16 @@ class Outcome(NamedTuple):
     """[E] bool: the step limit is reached and the game is not terminated."""
 
 
+class Objective(NamedTuple):
+    """What one seat wants: that an episode satisfies `formula` with enough probability."""
+
+    formula: str
+    """LTLf or pure-past LTL, over the game's propositions."""
+    threshold: float = 0.5
+    comparator: str = ">="
+    """How that probability must compare with `threshold`."""
+
+
 class Game(ABC, Generic[State]):
     """Rules as pure functions over E envs at once, on NumPy, JAX or PyTorch arrays.
 
@@ -101,6 +111,28 @@ class Game(ABC, Generic[State]):
     def symmetry(self) -> Symmetry | None:
         """The labels that Other-Play may shuffle. By default, none."""
         return None
+
+    @property
+    def propositions(self) -> tuple[str, ...]:
+        """The names that formulas may use. By default, none."""
+        return ()
+
+    def labels(self, state: State) -> Array:
+        """The propositions that the step into this state made true, [E, P] bool.
+
+        None is true after a reset.
+        """
+        raise UserError(f"{type(self).__name__} has no `labels` to say which propositions hold.")
+
+    @property
+    def objectives(self) -> tuple[Objective, ...]:
+        """Each seat's temporal objective, or one for all. By default, none."""
+        return ()
+
+    @property
+    def exclusive(self) -> tuple[tuple[int, int], ...]:
+        """Pairs of seats whose `objectives` no episode can satisfy together."""
+        return ()
 
     def begin(self, state: State, starting: Array) -> State:
         """Called when prepared first states come into play. Only a host game needs to know."""

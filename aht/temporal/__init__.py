@@ -1,0 +1,1 @@
+"""Learners for temporal objectives. Importing one registers it."""
