@@ -1,6 +1,7 @@
 """Any game as a PettingZoo parallel env."""
 
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -79,19 +80,19 @@ class ParallelGame(ParallelEnv):  # type: ignore[misc]
         terminated, truncated = bool(outcome.terminated[0]), bool(outcome.truncated[0])
         if terminated or truncated:
             self.agents = []
+        told = {"labels": self._labels()} if self.game.propositions else {}
         return (
             self._observations(),
             self._by_agent(outcome.reward[0].tolist()),
             dict.fromkeys(self.possible_agents, terminated),
             dict.fromkeys(self.possible_agents, truncated),
-            self._by_agent([{"base_reward": r} for r in outcome.base_reward[0].tolist()]),
+            self._by_agent([{"base_reward": r, **told} for r in outcome.base_reward[0].tolist()]),
         )
 
     def render(self) -> Any:
         if self._state is None:
             raise not_started()
-        state = type(self._state)(*(array[0] for array in self._state))
-        return rendered(self.game, state, self.render_mode)
+        return rendered(self.game, _only_env(self._state), self.render_mode)
 
     @property
     def mover(self) -> str:
@@ -113,6 +114,10 @@ class ParallelGame(ParallelEnv):  # type: ignore[misc]
             joint[0, seat] = actions[agent]
         return joint
 
+    def _labels(self) -> tuple[str, ...]:
+        """The propositions that the last step made true."""
+        return tuple(compress(self.game.propositions, self.game.labels(self._state)[0]))
+
     def _noise(self, size: int) -> np.ndarray:
         return self._random.random((1, size), np.float32)
 
@@ -128,3 +133,8 @@ class ParallelGame(ParallelEnv):  # type: ignore[misc]
         return self._by_agent(
             [{"observation": seen, "action_mask": legal.astype(np.int8)} for seen, legal in seats]
         )
+
+
+def _only_env(state: Any) -> Any:
+    """A state, which may hold other states, without its batch axis."""
+    return type(state)(*map(_only_env, state)) if isinstance(state, tuple) else state[0]
