@@ -44,6 +44,7 @@ class Objective:
     ent_coef: Array
     own_loss: OwnLoss
     shared_scale: bool = False
+    value_loss: Callable[..., Array] = loss.value_loss
 
     def gradient(self, weights: Array, rows: Array, noise: Any = None) -> tuple[Array, Array]:
         """The flat gradient on some sequences, and the statistics."""
@@ -82,7 +83,7 @@ class Objective:
         ratio = xp.exp(log_ratio)
         parts = [
             loss.policy_loss(ratio=ratio, signal=chosen.weight * batch.signal, clip_eps=eps),
-            loss.value_loss(
+            self.value_loss(
                 value=value, old_value=chosen.value, target=chosen.target, clip_eps=eps
             ),
             loss.entropy(log_policy),

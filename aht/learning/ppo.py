@@ -10,13 +10,14 @@ from aht.core.backend import Adam, Learner, Params, backend_of
 from aht.core.networks import ACTIVATIONS, NETWORKS, Network
 from aht.core.noise import Noise
 from aht.core.population import Bank, Population
-from aht.core.trees import tree_index, tree_reshape, tree_stack
+from aht.core.trees import tree_reshape, tree_stack
 from aht.learning.collector import Stream
-from aht.learning.gae import gae
+from aht.learning.gae import correction, gae, td_error
 from aht.learning.objective import Batch, Objective, diagnose
 from aht.learning.records import Rollout
-from aht.learning.samples import Samples, join, swap_axes, values
+from aht.learning.samples import Samples, join, values
 from aht.learning.schedules import elapsed
+from aht.learning.steps import Steps
 from aht_envs import Game, UserError
 from aht_envs.arrays import Array, indices, namespace
 from aht_envs.settings import at_most, rules, setting
@@ -100,45 +101,45 @@ class Learning:
 
         `head` picks the critic's value and `bonus` adds to the reward: scalars, or arrays [T, B].
         """
-        (bank,), seats = stream.sides[side].population.banks, stream.sides[side].seats
-        network, track = bank.agent, rollout.tracks[side]
-        assert isinstance(network, Network)
-        xp, shape = namespace(track.action), track.action.shape
-        inputs, after = track.inputs, tree_reshape(rollout.after, 2, (-1,))
-        never = xp.zeros_like(after.seat, dtype=xp.bool)
-        next_inputs = stream.inputs(after, never, network.view)[side]
-        member, head = stream.by_side(after.members)[side], xp.zeros_like(track.action) + head
+        (bank,) = stream.sides[side].population.banks
+        return self.estimate(bank, Steps.of(stream, rollout, side), head=head, bonus=bonus)
+
+    def estimate(
+        self,
+        bank: Bank,
+        steps: Steps,
+        *,
+        head: Array = 0,
+        bonus: Array = 0,
+        importance: Array = None,
+    ) -> Samples:
+        """`samples` of steps, with `importance` [T, B] if another policy chose their actions."""
+        xp, track = namespace(steps.term), steps.track
+        head = xp.zeros_like(track.action) + head
 
         def worth(memory: Any, inputs: Any) -> Array:
-            heads, memory = tree_reshape((head, memory), 2, (-1,))
-            return xp.reshape(values(bank, member, heads, memory, inputs), shape)
+            flat = tree_reshape((steps.member, head, memory, inputs), 2, (-1,))
+            return xp.reshape(values(bank, *flat), head.shape)
 
-        value = worth(track.memory, tree_reshape(inputs, 2, (-1,)))
-        ends = (rollout.terminated, rollout.truncated)
-        terminated, truncated = (xp.repeat(flags, seats, axis=1) for flags in ends)
-        advantage = gae(
-            reward=xp.astype(xp.reshape(next_inputs.previous_reward, shape), value.dtype) + bonus,
-            value=value,
-            next_value=worth(track.next_memory, next_inputs),
-            terminated=terminated if self.bootstrap_on_timeout else terminated | truncated,
-            truncated=truncated,
-            gamma=self.gamma,
-            gae_lambda=self.gae_lambda,
+        value = worth(track.memory, track.inputs)
+        backup = {
+            "reward": xp.astype(steps.next_inputs.previous_reward, value.dtype) + bonus,
+            "value": value,
+            "next_value": worth(track.next_memory, steps.next_inputs),
+            "terminated": self.ends(steps),
+            "gamma": self.gamma,
+        }
+        advantage = change = gae(
+            **backup, truncated=steps.truncated, gae_lambda=self.gae_lambda, importance=importance
         )
-        by_time = Samples(
-            inputs=inputs,
-            memory=None,
-            action=track.action,
-            log_probability=xp.log(track.probability),
-            member=xp.reshape(member, shape),
-            head=head,
-            value=value,
-            target=advantage + value,
-            signal=advantage,
-            **dict.fromkeys(("weight", "exploration", "emphasis"), xp.ones_like(value)),
-            term=xp.broadcast_to(indices(shape[1], value) % seats, shape),
-        )
-        return swap_axes(by_time)._replace(memory=tree_index(track.memory, 0))
+        if importance is not None:
+            error = td_error(**backup)
+            change = correction(advantage=advantage, error=error, importance=importance)
+        return steps.samples(head=head, value=value, target=change + value, signal=advantage)
+
+    def ends(self, steps: Steps) -> Array:
+        """The steps after which nothing is bootstrapped."""
+        return steps.terminated if self.bootstrap_on_timeout else steps.terminated | steps.truncated
 
     def objective(self, game: Game[Any], groups: Sequence[Samples], **options: Any) -> Objective:
         """The loss in which each seat of each group of samples is one term."""

@@ -161,15 +161,20 @@ class Sampled(Critic):
 CRITICS: dict[str, type[Critic]] = {"joint": Joint, "factored": Factored, "sampled": Sampled}
 
 
+def critic_form(kind: str, num_actions: int, num_seats: int) -> str:
+    """A value of `pr2_critic` with `auto` resolved."""
+    if kind != "auto":
+        return kind
+    return "joint" if num_actions**num_seats <= AUTO_JOINT_OUTPUTS else "factored"
+
+
 def make_critic(
     kind: str, name: str, *, num_actions: int, num_seats: int, samples: int, activation: str
 ) -> Critic:
     """The critic that a value of `pr2_critic` stands for in a game of these sizes."""
     if num_seats < 2:
         raise UserError("PR2 reasons about other players, and this game has only one seat.")
-    outputs = num_actions**num_seats
-    if kind == "auto":
-        kind = "joint" if outputs <= AUTO_JOINT_OUTPUTS else "factored"
+    kind, outputs = critic_form(kind, num_actions, num_seats), num_actions**num_seats
     if kind == "joint" and outputs > MAX_JOINT_OUTPUTS:
         raise UserError(
             f"pr2_critic=joint needs {num_actions}^{num_seats} = {outputs:,} outputs, above the "

@@ -17,9 +17,12 @@ tuned:
                        activation: relu}
   hanabi: {<<: *cards, lr: 2.0e-3, ent_coef: 0.04}
   recall: {network: gru, num_steps: 8, lr: 3.0e-3, ent_coef: 0.1}
+  temporal: {share_parameters: false, steps: 500_000, num_envs: 64, num_steps: 32, lr: 2.0e-3,
+             gamma: 0.99}
 
 smoke:
   default: {steps: 5_120, num_envs: 8, num_steps: 32, num_minibatches: 2}
+  temporal: {share_parameters: false}
 
 # From JaxAHT's configuration files.
 paper:
@@ -37,3 +40,15 @@ paper:
   forced_coord: *ring
   mini-hanabi: {steps: 100_000_000, lr: 5.0e-4, num_minibatches: 4, clip_eps: 0.2,
                 max_grad_norm: 0.5, hidden_size: 256, activation: relu}
+  # From the code release of "Learning Rational Strategies for Temporal Objectives in Multi-Agent
+  # Systems", which has no gift_refinements.
+  temporal: {share_parameters: false, shuffle_steps: true, num_minibatches: 4, update_epochs: 4,
+             lr: 3.0e-4, clip_eps: 0.2, max_grad_norm: 0.5}
+  stag_hunt: {steps: 500_000, num_envs: 8, num_steps: 32}
+  classic_2: &pair {steps: 1_000_000, num_envs: 4, num_steps: 64}
+  capture_2: *pair
+  classic_3: &trio {<<: *pair, steps: 1_500_000}
+  capture_3: *trio
+  territory: &grid {steps: 200_000, num_envs: 1, num_steps: 256, gamma: 1.0}
+  coins: {<<: *grid, lr: 1.0e-4}
+  harvest: {<<: *grid, gae_lambda: 1.0, anneal_lr: true}
