@@ -14,6 +14,7 @@ class PPOBestResponse(PPOEgo):
     """An ego for a single frozen teammate, and its return with it on fresh episodes."""
 
     name = "ppo_br"
+    sets_bounds = True
 
     member: int | None = setting(
         None, "Which of several teammates to answer, from 0; −1 is the last.", low=-1

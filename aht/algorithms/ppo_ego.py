@@ -1,9 +1,9 @@
 """PPO-ego: one agent learns to play with a population of frozen teammates."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
-from aht.core.networks import NETWORKS
+from aht.core.networks import NETWORKS, Network
 from aht.core.population import Population
 from aht.learning import (
     PPO,
@@ -65,6 +65,15 @@ class PPOEgo(PPO, Algorithm[EgoState]):
             )
         carry = self.stream(context, learner, standings).init(context.dtype)
         return EgoState(learner, carry, standings)
+
+    def started_from(self, context: Context, state: EgoState, start: Population) -> EgoState:
+        network, (agent, params) = self.make_network(context.game), start.policy(0)
+        if len(start) > 1 or not isinstance(agent, Network):
+            raise UserError(f"{self.name} starts from one network, which `start` is not.")
+        for name, wanted in {"kind": network.kind, **asdict(network)}.items():
+            if name != "greedy" and (found := getattr(agent, name)) != wanted:
+                raise UserError(f"`start` has {name}={found}, but this {self.name} has {wanted}.")
+        return state._replace(learner=Learner.fresh(network.flatten(params, context.dtype)))
 
     def stream(
         self, context: Context, learner: Learner, standings: Standings | None = None

@@ -11,8 +11,13 @@ from typing import Any, NamedTuple
 import aht
 from aht.cli import output, overrides
 from aht.cli.show_ah2ac2 import show_standing
+from aht.cli.show_compare import show_comparison
 from aht.cli.show_data import show_converted
 from aht.cli.show_experiment import show_experiment
+from aht.cli.show_jaxaht import show_imported
+from aht.cli.show_report import show_report
+from aht.cli.show_scores import show_scores
+from aht.cli.show_suites import show_raised, show_suites
 from aht.core.backend import BACKENDS
 from aht.runs.benchmark.results import Benchmark
 from aht.runs.extend import load_plugin
@@ -34,7 +39,14 @@ COMMANDS = {
     "train": Command(aht.train, output.show_run, "algo=ippo task=lbf_12x12 seeds=8 algo.lr=1e-3"),
     "resume": Command(aht.resume, output.show_run, "DIR", "path"),
     "eval": Command(aht.eval, output.show_run, "DIR split=validation", "path"),
-    "score": Command(aht.score, output.show_scores, "ego=greedy_closest_avg task=lbf_12x12"),
+    "score": Command(aht.score, show_scores, "ego=greedy_closest_avg task=lbf_12x12"),
+    "report": Command(aht.report, show_report, "DIR DIR 'labels=[FCP,MEP]' out=figures"),
+    "compare": Command(aht.compare, show_comparison, "a0=DIR a1=DIR task=lbf_12x12 s_min=0.3"),
+    "suite": Command(aht.suite, show_suites, "--plugin my_game.py task=my_game out=suites"),
+    "raise_bounds": Command(aht.raise_bounds, show_raised, "ego=DIR task=coord_ring out=raised"),
+    "import_jaxaht": Command(
+        aht.import_jaxaht, show_imported, "DIR task=lbf_12x12 out=mates.safetensors", "source"
+    ),
     "render": Command(aht.render, print, "task=cramped_room 'agents=[DIR,random]' out=play.gif"),
     "check": Command(aht.check, print, "--plugin my_game.py task=my_game"),
     "parity": Command(aht.parity, output.show_parity, "algo=ippo task=lbf_7x7_nolevels"),
@@ -65,7 +77,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         resume = "`aht resume` continues a run from its folder."
         again = "The same command, with its folder as `out`, goes on."
-        hint = {"run": resume, "train": resume, "resume": resume, "human_aware": again}
+        hint = {
+            "run": resume,
+            "train": resume,
+            "resume": resume,
+            "human_aware": again,
+            "suite": again,
+        }
         print(f"aht: Interrupted. {hint.get(argv[0], '')}".strip(), file=sys.stderr)
         return 130
 
@@ -77,10 +95,11 @@ def _execute(name: str, words: list[str]) -> int:
         key, equals, _ = words[0].partition("=")
         if not equals or canonical(key) not in overrides.keys(command.function):
             words[0] = f"{command.positional}={words[0]}"
+    folders, words = overrides.split_folders(command.function, words)
     arguments = overrides.arguments(command.function, words)
     if "jax" in _backends(name, arguments):
         aht.configure()
-    result = command.function(**arguments)
+    result = command.function(*folders, **arguments)
     command.show(result)
     return 1 if isinstance(result, Parity | Benchmark) and not result.passed else 0
 

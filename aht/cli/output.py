@@ -7,6 +7,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from aht.cli.show_scores import show_labels, show_scores
+from aht.cli.show_temporal import show_verified
 from aht.evaluation.scores import TITLES
 from aht.runs.benchmark.measure import Timing
 from aht.runs.benchmark.results import Benchmark
@@ -30,13 +32,6 @@ def table(
 
 def _by_seed(returns: Iterable[float | None]) -> str:
     return ", ".join("none" if r is None else f"{r:.4g}" for r in returns)
-
-
-def _label(result: dict[str, Any]) -> None:
-    if result.get("reads_teammate_actions"):
-        print("This ego is told its teammates' past actions.")
-    if met := result.get("trained_with"):
-        print(f"Not held out: this ego trained with {', '.join(met)}.")
 
 
 def _show_cloning(result: dict[str, Any]) -> None:
@@ -69,22 +64,14 @@ def show_run(run: Run) -> None:
     if answer := result.get("best_response"):
         returns = _by_seed(matrix[0][0] for matrix in answer["returns"])
         print(f"Return with {answer['columns'][0]} on fresh episodes: {returns}")
-    _label(result)
+    if "satisfaction" in result:
+        show_verified(run)
+    show_labels(result)
     for key, title in TITLES.items():
         if key in result:
             show_scores(result[key], title)
     report = run.path / "report.html"
     print(f"Report: {report}" if report.exists() else f"Saved in {run.path}")
-
-
-def show_scores(scores: dict[str, Any], title: str | None = None) -> None:
-    _label(scores)
-    rows = [(name, f"{score:.3f}") for name, score in scores["teammates"].items()]
-    table(("Teammate", "Score" if scores["bounds"] else "Return"), rows)
-    title = title or ("Score" if scores["bounds"] else TITLES["unnormalised"])
-    low, high = scores["interval"]
-    spread = f"95% interval {low:.3f} to {high:.3f} over {scores['interval_over']}"
-    print(f"{title} {scores['score']:.3f}, {spread}")
 
 
 def show_parity(parity: Parity) -> None:

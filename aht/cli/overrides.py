@@ -1,19 +1,23 @@
 """Turn `key=value` words into a function's arguments, through Hydra."""
 
 import inspect
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from aht.core.algorithm import ALGORITHMS
+from aht.evaluation.verification import Verification
 from aht_envs import UserError
 from aht_envs.names import canonical, resolve
 from aht_envs.settings import rules
 
-GROUPS = ("task", "algo", "ego", "teammates")
+GROUPS = ("task", "algo", "ego", "teammates", "verify")
 """Keys that take a name, and settings beneath it: `algo=ippo algo.lr=1e-3`."""
 PATHS = (
+    *("task.formulas", "task.comparators"),
     *("out", "path", "peer", "baseline", "data", "local", "study", "database", "url", "host"),
-    *("mirror", "clone", "proxy"),
+    *("source", "start", "suite", "mirror", "clone", "proxy"),
+    *("a0", "a1", "matrix", "task.matrix"),
     *("teammates.name", "ego.name", "task.layout", "agents", "teammate", "agent_2p", "agent_3p"),
 )
 PYTHON_ONLY = ("loggers", "settings")
@@ -23,7 +27,16 @@ REQUIRED = inspect.Parameter.empty
 def keys(function: Callable[..., Any]) -> dict[str, Any]:
     """A command's keys, with their defaults."""
     parameters = inspect.signature(function).parameters
-    return {name: p.default for name, p in parameters.items() if name not in PYTHON_ONLY}
+    named = (p for p in parameters.values() if p.kind is not p.VAR_POSITIONAL)
+    return {p.name: p.default for p in named if p.name not in PYTHON_ONLY}
+
+
+def split_folders(function: Callable[..., Any], words: list[str]) -> tuple[list[str], list[str]]:
+    """The words for a function's `*runs`, if it has such, and the rest. A name may hold `=`."""
+    if inspect.getfullargspec(function).varargs is None:
+        return [], words
+    folders = [word for word in words if "=" not in word or os.path.isdir(word)]  # noqa: PTH112
+    return folders, [word for word in words if word not in folders]
 
 
 def arguments(function: Callable[..., Any], words: Sequence[str]) -> dict[str, Any]:
@@ -64,6 +77,8 @@ def _override(word: str, defaults: dict[str, Any]) -> str:
     head, dot, rest = canonical(key.lstrip("+")).partition(".")
     group = "algo" if "algo" in defaults else "ego"
     is_setting = any(head in rules(ALGORITHMS[name]) for name in ALGORITHMS)
+    if head in rules(Verification):
+        group, is_setting = "verify", True
     if head not in defaults and group in defaults and is_setting:
         raise UserError(f"Unknown key '{key}'. Did you mean '{group}.{head}{dot}{rest}'?")
     key = resolve("key", head, defaults)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 from aht.core.noise import Noise
 from aht.core.population import Population
 from aht.core.trees import tree_map
-from aht_envs import Game
+from aht_envs import Game, UserError
 from aht_envs.arrays import Array
 from aht_envs.names import Registry
 
@@ -98,6 +98,10 @@ class Algorithm(ABC, Generic[State]):
     needs_teammates: ClassVar[bool] = False
     default_teammates: ClassVar[str | None] = None
     """Whom it trains with if it needs teammates and is given none."""
+    sets_bounds: ClassVar[bool] = False
+    """Whether it may train with test teammates: its ego estimates a bound, and is never scored."""
+    in_numpy: ClassVar[bool] = False
+    """Whether `update` is plain NumPy code, whatever the backend. It is then outside parity."""
     needs_data: ClassVar[bool] = False
     """Whether it learns from recorded episodes, and so plays no env steps."""
     num_steps: int
@@ -134,6 +138,10 @@ class Algorithm(ABC, Generic[State]):
     @abstractmethod
     def outputs(self, context: Context, state: State) -> dict[str, Population]:
         """What a NumPy state has produced: an "agent", a "population", or by-products."""
+
+    def started_from(self, context: Context, state: State, start: Population) -> State:
+        """A fresh NumPy state with the weights of a saved agent. May raise `UserError`."""
+        raise UserError(f"{self.name} cannot start from a saved agent.")
 
     def digest(self, game: Game[Any], recordings: Any) -> Any:
         """Recorded episodes as NumPy arrays, for `context.data`. May raise `UserError`."""

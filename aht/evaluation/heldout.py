@@ -1,7 +1,8 @@
 """Play egos with teammates they have not met."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,40 +27,26 @@ class Evaluation:
         None, "Episodes with each teammate; 64 by default.", low=1, high=4096
     )
     seat: int | None = setting(None, "The ego's seat; by default, every seat equally often.")
+    suite: str | None = setting(None, "A suite's folder; by default, the task's own suite.")
 
     @classmethod
     def choose(cls, **settings: Any) -> "Evaluation":
+        if settings.get("suite") is not None:  # A run may be resumed from another directory.
+            settings["suite"] = Path(str(settings["suite"])).expanduser().absolute()
         return override(cls(), settings, "eval")
 
-    def seats(self, game: Game[Any]) -> np.ndarray:
-        """The ego's seat in each episode."""
-        count = game.spec.num_seats
-        if self.seat is not None and self.seat >= count:
-            raise UserError(f"seat must be below {count}, not {self.seat}.")
-        seats = range(count) if self.seat is None else [self.seat]
+    def seats(self, game: Game[Any], only: int | None = None) -> np.ndarray:
+        """The ego's seat in each episode. A suite's bounds may hold for `only` one."""
+        count, seat = game.spec.num_seats, only if self.seat is None else self.seat
+        if seat is not None and seat >= count:
+            raise UserError(f"seat must be below {count}, not {seat}.")
+        if only is not None and seat != only:
+            raise UserError(f"This suite's bounds hold for an ego in seat {only}, not {seat}.")
+        seats = range(count) if seat is None else [seat]
         episodes = self.episodes or EPISODES + -EPISODES % len(seats)
         if episodes % len(seats):
             raise UserError(f"episodes={episodes} does not divide evenly among {count} seats.")
         return np.resize(seats, episodes)
-
-    def strangers(self, game: Game[Any], trained_with: Iterable[str]) -> catalogue.HeldOut:
-        """The held-out teammates, once it is clear that the ego has met none of them.
-
-        A game without a held-out set gives the scripted teammates that are left, with no bounds.
-        """
-        met = {name.rpartition("/")[2] for name in trained_with}
-        if self.split == "test" and not catalogue.held_out_splits(game):
-            left = [name for name in catalogue.scripted(game) if name not in met]
-            if not left:
-                raise UserError("The ego trains with every known teammate, so none is held out.")
-            return catalogue.HeldOut(catalogue.scripted_population(game, left), None)
-        strangers = catalogue.held_out(game, self.split)
-        if known := met.intersection(strangers.population.names):
-            raise UserError(
-                f"The ego trains with {', '.join(sorted(known))}, "
-                f"so the {self.split} teammates are not held out from it."
-            )
-        return strangers
 
 
 class Meetings(NamedTuple):

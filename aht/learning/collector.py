@@ -65,6 +65,10 @@ class Stream:
         sides = (side._replace(population=side.population.with_params(new)) for side, new in pairs)
         return replace(self, sides=tuple(sides))
 
+    def scored(self, rewards: Array) -> Array:
+        """What a step adds to the score, from the players' unshaped rewards [E, N]."""
+        return rewards[:, 0]
+
     def init(self, dtype: Any) -> Carry:
         """A NumPy carry in which every env is about to be dealt its first episode."""
         spec, envs = self.game.spec, self.num_envs
@@ -193,7 +197,7 @@ class Stream:
             state=state,
             actions=actions,
             rewards=rewards,
-            score=table.score + base[:, 0],
+            score=table.score + self.scored(base),
             length=table.length + 1,
         )
         record = Rollout(table, after, outcome.terminated, outcome.truncated, tuple(tracks))

@@ -2,37 +2,50 @@
 
 import dataclasses
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from aht.core.agent import AGENTS, Agent
+from aht.core.backend import Params
+from aht.core.identity import stored_identity
+from aht.core.networks import Network
 from aht.core.population import Bank, Population
 from aht.core.trees import named_leaves, tree_index, tree_stack
 from aht.runs.config import RunConfig, Task
 from aht.runs.files import read_arrays, write_arrays
+from aht.runs.temporal_config import check_monitors, monitor_notes
 from aht_envs import Game, UserError
 
 
 def save_populations(path: Path, by_seed: Sequence[Population], config: RunConfig) -> None:
-    """Arrays are named `<bank>/<parameter>` and shaped [seed, member, ...]."""
-    first = by_seed[0]
+    """A run's output or its teammates."""
+    made_by = f"{config.algorithm.name} on {config.task.name}"
+    labelled = (replace(members, provenance=members.provenance or made_by) for members in by_seed)
+    save_agents(path, dict(zip(config.seed_numbers, labelled, strict=False)), config.task)
+
+
+def save_agents(path: Path, by_seed: Mapping[int, Population], task: Task, **more: Any) -> None:
+    """Arrays are named `<bank>/<parameter>` and shaped [seed, member, ...]. `more` are notes."""
+    first = next(iter(by_seed.values()))
     banks = [
         {"kind": bank.agent.kind, "fields": _fields(bank.agent), "names": bank.names}
         for bank in first.banks
     ]
     notes = {
-        "task": config.task.name,
-        "game_version": config.game.version,
-        "spaces": _spaces(config.game),
-        "seeds": list(config.seed_numbers)[: len(by_seed)],
-        "provenance": first.provenance or f"{config.algorithm.name} on {config.task.name}",
+        "task": task.name,
+        "game_version": task.game.version,
+        "spaces": _spaces(task.game),
+        "seeds": list(by_seed),
+        "provenance": first.provenance,
         "weights": first.weights,
         "banks": banks,
     }
-    write_arrays(path, dict(named_leaves(tree_stack([p.params for p in by_seed]))), notes)
+    stacked = tree_stack([members.params for members in by_seed.values()])
+    write_arrays(path, dict(named_leaves(stacked)), notes | monitor_notes(task.game) | more)
 
 
 def load_populations(path: Path, task: Task) -> dict[int, Population]:
@@ -45,6 +58,7 @@ def load_populations(path: Path, task: Task) -> dict[int, Population]:
             f"{path} was saved for {notes['task']} version {notes['game_version']}, "
             f"not {task.name} version {task.game.version}."
         )
+    check_monitors(path, notes, task.game)
     if notes["spaces"] != _spaces(task.game):
         raise UserError(
             f"{path} was saved for a variant of {task.name} with other seats, actions or "
@@ -52,9 +66,10 @@ def load_populations(path: Path, task: Task) -> dict[int, Population]:
         )
     banks = []
     for index, bank in enumerate(notes["banks"]):
-        prefix = f"{index}/"
-        params = {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
-        banks.append(Bank(_agent(bank["kind"], bank["fields"]), params, tuple(bank["names"])))
+        agent, params = _agent(bank["kind"], bank["fields"]), _bank_params(arrays, index)
+        if isinstance(agent, Network):
+            params = _expanded(agent, params, (len(notes["seeds"]), len(bank["names"])))
+        banks.append(Bank(agent, params, tuple(bank["names"])))
     check_fit(banks, task)
     weights = notes["weights"] and tuple(notes["weights"])
     stacked = Population(tuple(banks), weights, notes["provenance"])
@@ -62,6 +77,33 @@ def load_populations(path: Path, task: Task) -> dict[int, Population]:
         seed: stacked.with_params(tree_index(stacked.params, index))
         for index, seed in enumerate(notes["seeds"])
     }
+
+
+def stored_identities(path: Path) -> set[str]:
+    """Of a file's members, and of those whom it notes that they have met."""
+    arrays, notes = read_arrays(path)
+    return set(notes.get("met", ())) | {
+        stored_identity(bank["kind"], bank["fields"], tree_index(_bank_params(arrays, index), at))
+        for index, bank in enumerate(notes["banks"])
+        for at in np.ndindex(len(notes["seeds"]), len(bank["names"]))
+    }
+
+
+def _bank_params(arrays: Params, index: int) -> Params:
+    prefix = f"{index}/"
+    return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
+
+
+def _expanded(network: Network, params: Params, members: tuple[int, int]) -> Params:
+    """A suite stores its networks at half precision and without their critics."""
+    blank = {
+        name: np.zeros((*members, *weight.shape), np.float32)
+        for name, weight in network.layout.items()
+        if name.startswith("critic.") and name not in params
+    }
+    return {
+        k: v.astype(np.float32) if v.dtype == np.float16 else v for k, v in params.items()
+    } | blank
 
 
 def check_fit(banks: Sequence[Bank], task: Task) -> None:

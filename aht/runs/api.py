@@ -1,6 +1,6 @@
 """The functions beneath the commands."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -14,6 +14,7 @@ from aht.runs.config import Choice, split_choice
 from aht.runs.folder import RunFolder
 from aht.runs.loggers import Logger
 from aht.runs.run import Run
+from aht.runs.temporal import verify_again
 from aht_envs.names import resolve
 
 if TYPE_CHECKING:
@@ -34,11 +35,13 @@ def train(
     *,
     teammates: Any = None,
     data: Any = None,
+    start: str | PathLike[str] | None = None,
     steps: float | None = None,
     seeds: int = 1,
     seed: int = 0,
     backend: str = "jax",
     preset: str = "tuned",
+    verify: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
     progress: bool = True,
     loggers: Logger | Sequence[Logger] = (),
@@ -46,13 +49,16 @@ def train(
 ) -> Run:
     """Train one method on one task.
 
-    `data` names recorded episodes, for cloning. `settings` go to the method. Each of `loggers` is
-    called with every block's rows of metrics.
+    `data` names recorded episodes, for cloning, and `start` a run whose agent gives the first
+    weights. `settings` go to the method. Each of `loggers` is called with every block's metrics.
     """
     name, given = split_choice(algo)
     options = {"seeds": seeds, "seed": seed, "backend": backend, "preset": preset}
+    options["verify"] = verify
     algo = {"name": name, **given, **settings}
-    config, population = lifecycle.plan(algo, task, teammates, data=data, steps=steps, **options)
+    config, population = lifecycle.plan(
+        algo, task, teammates, data=data, start=start, steps=steps, **options
+    )
     return load(lifecycle.start(config, population, out, loggers, progress=progress).path)
 
 
@@ -67,6 +73,7 @@ def run(
     seed: int = 0,
     backend: str = "jax",
     preset: str = "tuned",
+    suite: str | PathLike[str] | None = None,
     split: str = "test",
     episodes: int | None = None,
     seat: int | None = None,
@@ -85,7 +92,7 @@ def run(
     options = {"seeds": seeds, "seed": seed, "backend": backend, "preset": preset}
     config, population = lifecycle.plan(ego, task, teammates, data=data, steps=steps, **options)
     config = replace(
-        config, evaluation=Evaluation.choose(split=split, episodes=episodes, seat=seat)
+        config, evaluation=Evaluation.choose(split=split, episodes=episodes, seat=seat, suite=suite)
     )
     return load(lifecycle.start(config, population, out, loggers, progress=progress).path)
 
@@ -110,18 +117,29 @@ def resume(
 def evaluate(
     path: str | PathLike[str],
     *,
+    suite: str | PathLike[str] | None = None,
     split: str = "test",
     episodes: int | None = None,
     seat: int | None = None,
+    verify: Mapping[str, Any] | None = None,
     backend: str | None = None,
 ) -> Run:
-    """Score a run's egos with held-out teammates, and write its report."""
+    """Score a run's egos with held-out teammates, and write its report.
+
+    A run with temporal objectives gets satisfaction and NashConv instead, as `verify` says.
+    """
     folder, finished = RunFolder(path), load(path, backend=backend)
     config = replace(finished.config, backend=finished.backend)
     load_backend(config.backend)
+    if verify or (config.verification and suite is None):
+        with folder.locked():
+            verify_again(folder, config, verify, episodes, seat)
+        return load(path, backend=backend)
     with folder.locked():
         lifecycle.evaluate(
-            folder, config, Evaluation.choose(split=split, episodes=episodes, seat=seat)
+            folder,
+            config,
+            Evaluation.choose(split=split, episodes=episodes, seat=seat, suite=suite),
         )
     return load(path, backend=backend)
 

@@ -12,10 +12,13 @@ from aht.core.backend import BACKENDS
 from aht.core.noise import MAX_SEED
 from aht.core.population import Population
 from aht.evaluation.heldout import Evaluation
+from aht.evaluation.verification import Verification
 from aht.human.recordings import Recording
 from aht.runs.job import Job
+from aht.runs.temporal_config import in_our_words, paying, verification_of, with_objectives
 from aht_envs import TASKS, Game, UserError, make
 from aht_envs.names import canonical, resolve
+from aht_envs.objectives import options_of
 from aht_envs.settings import overlay, override, setting, values
 
 MAX_SEEDS = 1000
@@ -47,7 +50,16 @@ class Task(NamedTuple):
     @classmethod
     def choose(cls, task: Choice) -> "Task":
         name, options = split_choice(task)
-        return cls(TASKS.resolve(name), make(name, **options))
+        return cls(TASKS.resolve(name), with_objectives(make(name, **options)))
+
+
+class Origin(NamedTuple):
+    """The saved agents that a run starts from."""
+
+    agents: Sequence[Population]
+    """One for each seed."""
+    met: frozenset[str] = frozenset()
+    """The identities of their training teammates."""
 
 
 @dataclass(frozen=True)
@@ -65,10 +77,16 @@ class RunConfig:
     """Where the recorded episodes came from, if it learns from any."""
     recordings: tuple[Recording, ...] = field(default=(), compare=False, repr=False)
     """Those episodes, where they are at hand. A run folder keeps them apart from the settings."""
+    start: str | None = None
+    """Where its first weights came from, if they are not fresh."""
+    origin: "Origin | None" = field(default=None, compare=False, repr=False)
+    """Those weights, where they are at hand."""
     generator: "RunConfig | None" = None
     """The first stage, if teammates are to be generated."""
     evaluation: Evaluation | None = None
     """How to evaluate once training ends."""
+    verification: Verification | None = None
+    """How to check its agents against the game's temporal objectives, if that applies."""
 
     @classmethod
     def choose(
@@ -78,6 +96,7 @@ class RunConfig:
         *,
         second_stage: bool = False,
         after: str | None = None,
+        verify: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> "RunConfig":
         """A preset, overlaid with the user's settings. `algo` may carry its own `steps`.
@@ -86,14 +105,18 @@ class RunConfig:
         """
         name, settings = split_choice(algo)
         method, chosen = ALGORITHMS[name], Task.choose(task)
+        chosen = chosen._replace(game=paying(chosen.game, method, split_choice(task)[1]))
         preset = resolve("preset", options.get("preset", "tuned"), PRESETS)
         settings = overlay(
             preset_values(method(), chosen.name, preset, second_stage=second_stage, after=after),
             settings,
         )
+        in_our_words(settings, options)
         options["steps"] = settings.pop("steps")
         algorithm = override(method(), settings, method.name)
-        return override(cls(chosen, algorithm), options, "run")
+        usual = Verification.preset(preset, chosen.name)
+        checks = verification_of(algorithm, chosen.game, usual, verify)
+        return override(cls(chosen, algorithm, verification=checks), options, "run")
 
     @property
     def game(self) -> Game[Any]:
@@ -136,20 +159,30 @@ class RunConfig:
                 f"{self.steps:,} steps make more than {MAX_UPDATES:,} updates of {name}."
             )
 
-    def job(self, teammates: Sequence[Population] = ()) -> Job:
+    def job(self, teammates: Sequence[Population] = (), starts: Sequence[Population] = ()) -> Job:
         data = self.algorithm.digest(self.game, self.recordings)
-        return Job(self.algorithm, self.game, self.seed_numbers, self.phases, teammates, data=data)
+        return Job(
+            self.algorithm,
+            self.game,
+            self.seed_numbers,
+            self.phases,
+            teammates,
+            data=data,
+            starts=starts,
+        )
 
     def to_dict(self) -> dict[str, Any]:
         libraries = ("aht", "numpy", self.backend)
         return {
-            "task": {"name": self.task.name, **values(self.game)},
+            "task": {"name": self.task.name, **options_of(self.game)},
             "algo": {"name": self.algorithm.name, **values(self.algorithm)},
             **values(self),
             "teammates": self.teammates,
             "data": self.data,
+            "start": self.start,
             "generator": self.generator and self.generator.to_dict(),
             "evaluation": self.evaluation and values(self.evaluation),
+            "verify": self.verification and values(self.verification),
             "versions": {"game": self.game.version} | {name: version(name) for name in libraries},
         }
 
@@ -162,8 +195,10 @@ class RunConfig:
             algorithm=override(ALGORITHMS[name](), settings, name),
             teammates=stored["teammates"],
             data=stored.get("data"),
+            start=stored.get("start"),
             generator=stored["generator"] and cls.from_dict(stored["generator"]),
             evaluation=stored["evaluation"] and Evaluation.choose(**stored["evaluation"]),
+            verification=Verification().changed(stored["verify"]) if stored.get("verify") else None,
         )
         if stored["versions"]["game"] != config.game.version:
             raise UserError(

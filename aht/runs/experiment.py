@@ -11,6 +11,7 @@ import numpy as np
 from aht.algorithms import IPPO
 from aht.algorithms.presets import PRESETS, preset_values
 from aht.core.backend import load_backend
+from aht.core.identity import identity
 from aht.core.population import Policy, Population
 from aht.human.bc import BC
 from aht.human.hypotheses import Finding, Score, findings, scores
@@ -19,7 +20,7 @@ from aht.human.planning import coupled_planner, model_planner
 from aht.human.ppo_bc import PPOBC
 from aht.runs import lifecycle
 from aht.runs.config import MAX_SEEDS, Choice, Task, split_choice
-from aht.runs.experiment_folder import ExperimentFolder, Pair, fingerprint
+from aht.runs.experiment_folder import ExperimentFolder, Pair
 from aht.runs.folder import RunFolder
 from aht.runs.matches import agent_of
 from aht.runs.teammates import gather
@@ -90,8 +91,11 @@ def human_aware(
     folder = ExperimentFolder(out or Path("runs", f"human_aware-{chosen.name}"), progress=progress)
     with folder.claimed():
         for name, plan in plans.items():
-            folder.check_run(name, *plan)
-        agents = {name: folder.agents(name, *plan) for name, plan in plans.items()}
+            folder.runs.check(name, *plan)
+        agents = {
+            name: [agent.policy(0) for agent in folder.runs.agents(name, *plan)]
+            for name, plan in plans.items()
+        }
         pairs = _pairs(agents | {"BC": [bc], "proxy": [human]}, episodes) | planned
         returns = {name: folder.returns(name, chosen.game, pairs[name], backend) for name in pairs}
         as_published = chosen.name in STUDY_OPTIONS and chosen == _study_task(chosen.name)
@@ -130,9 +134,7 @@ def _model(role: str, source: Any, task: Task) -> Population:
 
 def _check_held_out(clone: Policy, proxy: Policy) -> None:
     """The same weights are the same model, also if one plays greedily or plans against them."""
-    if fingerprint(clone) == fingerprint(
-        proxy._replace(agent=clone.agent) if proxy.params else proxy
-    ):
+    if identity(clone) == identity(proxy._replace(agent=clone.agent) if proxy.params else proxy):
         raise UserError("The clone and the proxy are one model, so the proxy is not held out.")
 
 

@@ -5,12 +5,14 @@ import importlib
 import importlib.util
 import sys
 from importlib.metadata import entry_points
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from aht.core.population import Population
 from aht.hosted.game import host_game
 from aht.runs.config import Choice, Task
+from aht.runs.suites import files
 from aht.runs.teammates import as_policy
 from aht.teammates import catalogue
 from aht_envs import TASKS, Game, UserError
@@ -53,6 +55,12 @@ def register_teammate(
         bound = checked("bound", bound, float, Rule(low=1e-9))
     policy = Population.of(*as_policy(player, chosen, name)).to_numpy().policy(0)
     catalogue.REGISTERED.append(catalogue.Registered(chosen.game, name, policy, split, bound))
+
+
+def register_suite(task: str, folder: str | PathLike[str]) -> None:
+    """Make a built suite the task's own: scored with by default, and kept out of training."""
+    name = TASKS.resolve(task)
+    files.REGISTERED[name] = files.suite_folder(folder, name).absolute()
 
 
 def load_plugin(source: str) -> None:

@@ -14,8 +14,9 @@ import yaml
 
 from aht.core.population import Population
 from aht.core.trees import named_leaves, tree_map
+from aht.evaluation.scoresheet import Edition, Scoresheet
 from aht.human.recordings import Recording
-from aht.runs.agents import load_populations
+from aht.runs.agents import load_populations, stored_identities
 from aht.runs.config import RunConfig
 from aht.runs.files import FORMAT, check_format, read_arrays, write_arrays, write_atomically
 from aht.runs.job import Progress
@@ -137,18 +138,41 @@ class RunFolder:
         population = self.arrays("population")
         return population if population.exists() else self.arrays("agent")
 
-    def training_names(self, config: RunConfig) -> list[str]:
-        """The given teammates' names. Generated ones cannot be in a held-out set."""
-        banks = read_arrays(self.arrays("teammates"))[1]["banks"] if config.teammates else []
-        return [name for bank in banks for name in bank["names"]]
+    def met(self) -> set[str]:
+        """The identities of its training teammates, and of its start and that one's teammates."""
+        generated = self.first_stage.result_file.exists()
+        files = [self.arrays("teammates"), self.arrays("start")]
+        files += [self.first_stage.teammates_file()] if generated else []
+        return {mark for file in files if file.exists() for mark in stored_identities(file)}
 
     def training_teammates(self, config: RunConfig) -> list[Population]:
-        """The teammates of each seed: its own if they were generated, else the given ones."""
-        if config.generator:
-            return list(load_populations(self.first_stage.teammates_file(), config.task).values())
-        if config.teammates:
-            return (
-                list(load_populations(self.arrays("teammates"), config.task).values())
-                * config.seeds
+        """The teammates of each seed. Given ones may be stored once for all."""
+        if not (config.generator or config.teammates):
+            return []
+        file = self.first_stage.teammates_file() if config.generator else self.arrays("teammates")
+        by_seed = list(load_populations(file, config.task).values())
+        return by_seed * (config.seeds // len(by_seed))
+
+    def starts(self, config: RunConfig) -> list[Population]:
+        """The run's own copy of each seed's first weights, if they were given."""
+        by_seed = load_populations(self.arrays("start"), config.task) if config.start else {}
+        return list(by_seed.values())
+
+    def write_sheet(self, split: str, sheet: Scoresheet) -> None:
+        stored = vars(sheet).items()
+        arrays = {name: value for name, value in stored if isinstance(value, np.ndarray)}
+        notes = {"teammates": sheet.teammates, "kinds": sheet.kinds}
+        notes["edition"] = sheet.edition and sheet.edition._asdict()  # type: ignore[assignment]
+        write_arrays(self.arrays(f"{split}_returns"), arrays, notes)
+
+    def read_sheet(self, split: str) -> Scoresheet:
+        path = self.arrays(f"{split}_returns")
+        if not path.exists():
+            raise UserError(
+                f"The run in {self.path} has no {split} scores: `aht eval` with split={split} "
+                "makes them."
             )
-        return []
+        arrays, notes = read_arrays(path)
+        edition = notes["edition"] and Edition(**notes["edition"])
+        names, kinds = tuple(notes["teammates"]), tuple(notes["kinds"])
+        return Scoresheet(**arrays, teammates=names, kinds=kinds, edition=edition)

@@ -12,6 +12,7 @@ from gymnasium.vector.utils import batch_space
 
 from aht.core.agent import Agent, Decision, Inputs
 from aht.core.backend import Params, load_backend
+from aht.core.identity import identities
 from aht.core.noise import MAX_SEED, Noise
 from aht.core.population import Population
 from aht.core.trees import tree_index, tree_map
@@ -19,7 +20,8 @@ from aht.learning.collector import Stream
 from aht.learning.records import Carry
 from aht.learning.side import Side
 from aht.runs.config import Choice, Task
-from aht.runs.teammates import gather
+from aht.runs.suites.guard import refuse_test_teammates
+from aht.runs.teammates import as_list, gather
 from aht_envs import TurnBasedGame, UserError
 from aht_envs.arrays import Array, namespace, one_hot, select
 from aht_envs.names import resolve
@@ -64,6 +66,7 @@ class TeamVectorEnv(VectorEnv[Any, Any, Any]):
             )
         self.num_envs = checked("num_envs", num_envs, int, Rule(low=1, high=2**20))
         self.teammates = gather(teammates, chosen).cast(np.float32)
+        refuse_test_teammates(chosen, identities(self.teammates), as_list(teammates))
         self.metadata = {**RENDER_METADATA, "autoreset_mode": AutoresetMode.NEXT_STEP}
         self.render_mode = render_mode and resolve(
             "render mode", render_mode, ("ansi", "rgb_array")

@@ -12,6 +12,7 @@ import numpy as np
 from aht.core.algorithm import Algorithm, Context, Metrics, Phase
 from aht.core.backend import Params, Program, load_backend
 from aht.core.noise import Noise
+from aht.core.numpy_program import NumPyProgram
 from aht.core.population import Population
 from aht.core.trees import tree_index, tree_stack
 from aht_envs import Game
@@ -51,6 +52,8 @@ class Job:
     """For each entry of `seeds`, which may repeat, other values for settings that are floats."""
     data: Any = None
     """What the algorithm made of the recorded episodes, if it learns from any."""
+    starts: Sequence[Population] = ()
+    """For each seed, a saved agent whose weights it starts from."""
 
     @property
     def total_updates(self) -> int:
@@ -68,6 +71,8 @@ class Job:
     def init(self) -> Progress:
         """The NumPy states of all seeds before the first update."""
         states = [self.algorithm.init(self.context(index)) for index in range(len(self.seeds))]
+        for index, start in enumerate(self.starts):
+            states[index] = self.algorithm.started_from(self.context(index), states[index], start)
         return Progress(np.zeros(len(states), np.int32), tree_stack(states))
 
     def compile(
@@ -79,6 +84,8 @@ class Job:
         on_host = self.game.on_host or any(agent.on_host for agent in agents)
         batch = 0 if on_host else self.algorithm.gradient_batch
         step = partial(self._update, method=self.phases[phase].method)
+        if self.algorithm.in_numpy:
+            return NumPyProgram(step, progress, self.constants(phase))
         return load_backend(backend).compile(
             step, progress, self.constants(phase), exact=exact, batch=batch
         )

@@ -2,30 +2,34 @@
 
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
+from os import fspath
 from pathlib import Path
 from secrets import token_hex
 from typing import Any
 
 from aht.core.algorithm import ALGORITHMS
 from aht.core.backend import load_backend
+from aht.core.identity import identities
 from aht.core.population import Population
 from aht.evaluation.heldout import Evaluation, meet
 from aht.evaluation.report import render_report
 from aht.evaluation.scores import TITLES, summarise
 from aht.human.recordings import Recording
-from aht.runs.agents import load_populations, save_populations
-from aht.runs.config import Choice, RunConfig, split_choice
-from aht.runs.files import write_arrays, write_atomically
+from aht.runs.agents import load_populations, save_agents, save_populations
+from aht.runs.config import Choice, Origin, RunConfig, split_choice
+from aht.runs.files import write_atomically
 from aht.runs.folder import RunFolder
 from aht.runs.loggers import Logger
 from aht.runs.loop import train_stage
 from aht.runs.metrics import read_curves
 from aht.runs.recordings import gather_recordings
-from aht.runs.teammates import as_list, gather, is_generator, maker
-from aht.teammates.catalogue import HeldOut
+from aht.runs.suites.guard import Strangers, refuse_test_teammates, strangers
+from aht.runs.teammates import as_list, gather, is_generator, maker, read_origin
+from aht.runs.temporal import verify_run
+from aht.runs.temporal_config import check_deviators
 from aht_envs import UserError
 from aht_envs.settings import override
 
@@ -39,10 +43,15 @@ def plan(
     *,
     steps: float | None,
     data: Any = None,
+    start: Any = None,
+    guarded: bool = True,
     **options: Any,
 ) -> tuple[RunConfig, Population | None]:
     """Resolve and check everything about training. Gives the teammates that the run will have;
-    if a first stage is to generate them, they are a stand-in made of its untrained output."""
+    if a first stage is to generate them, they are a stand-in made of its untrained output.
+
+    Only work whose agents are never scored may lift the guard against test teammates.
+    """
     source, generator_settings = split_choice(teammates)
     config = RunConfig.choose(
         algo, task, second_stage=is_generator(source), after=maker(source), **options
@@ -69,9 +78,29 @@ def plan(
     if steps is not None:
         config = config.with_total_steps(steps)
     config.algorithm.check(config.game, population)
+    if config.verification:
+        check_deviators(config.algorithm, config.game, config.verification)
     for stage in filter(None, (config.generator, config)):
         stage.check_budget()
+    if start is not None:
+        config = with_origin(config, population, read_origin(start, config), fspath(start))
+    if guarded and not config.algorithm.sets_bounds:
+        refuse_test_teammates(config.task, _met(config, population), [*as_list(source), start])
     return config, population
+
+
+def with_origin(
+    config: RunConfig, teammates: Population | None, origin: Origin, label: str
+) -> RunConfig:
+    config.job([teammates] * config.seeds if teammates else (), origin.agents).init()  # Or refuse.
+    return replace(config, start=label, origin=origin)
+
+
+def _met(config: RunConfig, teammates: Population | None) -> set[str]:
+    """Whom a planned run will have learned from, as far as is known before it starts."""
+    starts, earlier = config.origin or ((), ())
+    given = [teammates] if teammates and not config.generator else []
+    return {mark for members in (*given, *starts) for mark in identities(members)} | set(earlier)
 
 
 def _with_data(config: RunConfig, data: Any) -> RunConfig:
@@ -89,23 +118,27 @@ def _with_data(config: RunConfig, data: Any) -> RunConfig:
 
 def start(
     config: RunConfig,
-    teammates: Population | None,
+    teammates: Population | Sequence[Population] | None,
     out: str | Path | None,
     loggers: Logger | Sequence[Logger],
     *,
     progress: bool,
 ) -> RunFolder:
-    """Make a new folder for a planned run, and complete it."""
+    """Make a new folder for a planned run, and complete it. Each seed may have its teammates."""
+    teams = [teammates] if isinstance(teammates, Population) else teammates or []
     if config.evaluation:
-        _strangers(config, config.evaluation, teammates.names if teammates else ())
+        _strangers(config, config.evaluation, _met(config, teams[0] if teams else None))
     stamp = f"{datetime.now():%Y%m%d-%H%M%S}-{token_hex(2)}"
     folder = RunFolder(out or Path("runs", f"{config.algorithm.name}-{config.task.name}-{stamp}"))
     folder.check_unused()
     load_backend(config.backend)
     with folder.locked():
         folder.check_unused()
-        if teammates and not config.generator:
-            save_populations(folder.arrays("teammates"), [teammates], config)
+        if teams and not config.generator:
+            save_populations(folder.arrays("teammates"), teams, config)
+        if config.origin:
+            by_seed = dict(zip(config.seed_numbers, config.origin.agents, strict=True))
+            save_agents(folder.arrays("start"), by_seed, config.task, met=sorted(config.origin.met))
         folder.save_recordings(config.recordings)
         if config.generator:
             folder.first_stage.save_recordings(config.generator.recordings)
@@ -157,6 +190,8 @@ def complete(
             complete(folder.first_stage, generator, loggers, progress=progress)
     if not folder.result_file.exists():
         train_stage(folder, config, loggers, progress=progress)
+    if config.verification and "satisfaction" not in folder.read_result():
+        verify_run(folder, config, config.verification, loggers, progress=progress)
     if config.evaluation and not TITLES.keys() & folder.read_result():
         evaluate(folder, config, config.evaluation)
 
@@ -164,18 +199,21 @@ def complete(
 def evaluate(folder: RunFolder, config: RunConfig, evaluation: Evaluation) -> None:
     """Score every seed's ego with held-out teammates, and write the report."""
     started, result = time.perf_counter(), folder.read_result()
-    strangers, bounds = _strangers(config, evaluation, folder.training_names(config))
-    seats = evaluation.seats(config.game)
+    met = folder.met()
+    found = _strangers(config, evaluation, met)
     egos = [
         agent.policy(0) for agent in load_populations(folder.arrays("agent"), config.task).values()
     ]
-    returns, films = meet(config.game, egos, strangers, seats, config.backend)
-    notes = {"teammates": strangers.names, "seats": seats.tolist()}
-    write_arrays(folder.arrays(f"{evaluation.split}_returns"), {"returns": returns}, notes)
+    returns, films = meet(config.game, egos, found.teammates, found.seats, config.backend)
+    sheet = found.sheet(returns)
+    folder.write_sheet(evaluation.split, sheet)
     key = "heldout" if evaluation.split == "test" else evaluation.split
-    result["unnormalised" if bounds is None else key] = summarise(
-        returns, strangers.names, bounds
-    ) | {"seat": evaluation.seat}
+    for stale in ("heldout", "unnormalised") * (key == "heldout"):
+        result.pop(stale, None)
+    label = {"trained_with": known} if (known := found.familiar(met)) else {}
+    result[key if found.suite else "unnormalised"] = (
+        summarise(sheet) | {"seat": evaluation.seat} | label
+    )
     result["seconds"]["evaluate"] += time.perf_counter() - started
 
     stages = [(folder.first_stage, config.generator), (folder, config)]
@@ -184,24 +222,23 @@ def evaluate(folder: RunFolder, config: RunConfig, evaluation: Evaluation) -> No
         for place, stage in stages
         if stage
     }
-    by_name = dict(zip(strangers.names, films, strict=True))
+    by_name = dict(zip(sheet.teammates, films, strict=True))
     page = render_report(
         replace(config, evaluation=evaluation).to_dict(),
         result,
         curves,
         config.game,
         by_name,
-        seats[0],
+        sheet.seats[0],
     )
     write_atomically(folder.report_file, page)
     folder.write_result(result)
 
 
-def _strangers(config: RunConfig, evaluation: Evaluation, trained_with: Sequence[str]) -> HeldOut:
+def _strangers(config: RunConfig, evaluation: Evaluation, met: Collection[str]) -> Strangers:
     if not config.algorithm.trains_ego:
         raise UserError(f"{config.algorithm.name} makes teammates, not an ego to evaluate.")
-    evaluation.seats(config.game)
-    return evaluation.strangers(config.game, trained_with)
+    return strangers(config.task, evaluation, met)
 
 
 def _untrained_output(generator: RunConfig) -> Population:

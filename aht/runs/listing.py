@@ -3,10 +3,13 @@
 from dataclasses import is_dataclass
 
 from aht.core.algorithm import ALGORITHMS
-from aht.runs.config import RunConfig
-from aht.teammates.catalogue import held_out_splits, on_request, scripted
+from aht.evaluation.verification import Verification
+from aht.runs.config import RunConfig, Task
+from aht.runs.suites.files import find_suite
+from aht.teammates.catalogue import teammate_names
 from aht_envs import TASKS
 from aht_envs.names import resolve
+from aht_envs.objectives import Monitored
 from aht_envs.settings import rules
 
 Listing = dict[str, dict[str, str]]
@@ -23,15 +26,33 @@ def listing(
         }
     name = resolve("task or algorithm", name, [*TASKS, *ALGORITHMS])
     if name in TASKS:
-        splits = held_out_splits(TASKS[name])
+        game = TASKS[name]
+        suite = find_suite(None, Task(name, game))
+        held_out = {
+            entry.name: f"{entry.split}; {entry.kind}; bound {entry.bound:.4g} from {entry.source}"
+            for entry in (suite.entries if suite else ())
+        }
         return {
-            "settings": _settings(TASKS[name]),
-            "scripted teammates": {mate: splits.get(mate, "") for mate in scripted(TASKS[name])},
-            "clones and planners": dict.fromkeys(on_request(TASKS[name]), ""),
+            "settings": _settings(game),
+            **_objectives(name),
+            "held-out teammates": held_out,
+            "other teammates": {mate: "" for mate in teammate_names(game) if mate not in held_out},
         }
     config = RunConfig.choose(name, task, preset=preset)
     budget = {f"steps={config.steps}": rules(config)["steps"].help}
     return {f"{config.preset} settings on {config.task.name}": budget | _settings(config.algorithm)}
+
+
+def _objectives(task: str) -> Listing:
+    game = Task.choose(task).game
+    wanted = enumerate(game.objectives)
+    is_monitored = isinstance(game, Monitored)
+    return {
+        "propositions": dict.fromkeys(game.propositions, ""),
+        "objectives": {f"seat {i}": f"Pr({f}) {sign} {least:g}" for i, (f, least, sign) in wanted},
+        "objective settings": _settings(game) if is_monitored else {},
+        "verify settings": _settings(Verification()) if is_monitored else {},
+    }
 
 
 def _summary(thing: object) -> str:

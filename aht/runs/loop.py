@@ -31,7 +31,7 @@ def train_stage(
     """Train from wherever the folder's state stands to the end, and write the results."""
     if config.data and not config.recordings:
         config = replace(config, recordings=folder.recordings())
-    job = config.job(folder.training_teammates(config))
+    job = config.job(folder.training_teammates(config), folder.starts(config))
     state, ledger = folder.load_state(job.init())
     metrics.rewind(folder.metrics_file, ledger.metrics_bytes)
     done = ledger.updates

@@ -1,7 +1,8 @@
 """Put any players together outside a run: to score an ego, or to watch an episode."""
 
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from aht.core.population import Policy, Population
 from aht.core.trees import first_leaf, tree_index
 from aht.evaluation.figures import animation
 from aht.evaluation.heldout import Evaluation, meet
-from aht.evaluation.scores import normalise, summarise
+from aht.evaluation.scores import summarise
 from aht.learning.collector import Stream
 from aht.learning.episodes import play_episodes
 from aht.learning.side import Side
@@ -21,7 +22,8 @@ from aht.runs.agents import load_populations
 from aht.runs.config import Choice, Task
 from aht.runs.files import check_new_file, write_atomically
 from aht.runs.folder import RunFolder
-from aht.runs.teammates import as_list, gather
+from aht.runs.suites.guard import Strangers, strangers
+from aht.runs.teammates import as_list, gather, met_by
 from aht_envs import UserError
 from aht_envs.names import resolve
 from aht_envs.settings import Rule, checked
@@ -33,6 +35,7 @@ def score(
     *,
     teammates: Any = None,
     bounds: Mapping[str, float] | None = None,
+    suite: str | PathLike[str] | None = None,
     split: str = "test",
     episodes: int | None = None,
     seat: int | None = None,
@@ -43,39 +46,38 @@ def score(
     The result is shaped like `heldout` in `result.json`. Given teammates are normalised by
     `bounds`; without those, the scores are plain returns.
     """
-    chosen, evaluation = (
-        Task.choose(task),
-        Evaluation.choose(split=split, episodes=episodes, seat=seat),
-    )
+    chosen = Task.choose(task)
+    evaluation = Evaluation.choose(split=split, episodes=episodes, seat=seat, suite=suite)
     egos = [policy for source in as_list(ego) for policy in _egos(source, chosen)]
     if len({policy.agent for policy in egos}) != 1:
         raise UserError("Give one ego, or several of one kind, which count as a method's seeds.")
+    met = {mark for source in as_list(ego) for mark in met_by(source)}
     if teammates is None:
-        strangers, known = evaluation.strangers(chosen.game, _trained_with(ego))
+        found = strangers(chosen, evaluation, met)
     else:
-        strangers, known = gather(teammates, chosen), None
-    if len(set(strangers.names)) < len(strangers):
-        raise UserError(f"Teammates need different names, not {list(strangers.names)}.")
-    limits = known if bounds is None else bounds
+        found = Strangers(gather(teammates, chosen), evaluation.seats(chosen.game))
+    names = found.teammates.names
+    if len(set(names)) < len(names):
+        raise UserError(f"Teammates need different names, not {list(names)}.")
+    limits = None if bounds is None else _given_bounds(bounds, names)
+    sheet = found.sheet(meet(chosen.game, egos, found.teammates, found.seats, backend).returns)
     if limits is not None:
-        if not isinstance(limits, Mapping):
-            raise UserError(
-                f"bounds must map teammates to returns, as in {{name:1}}, not {limits!r}."
-            )
-        limits = {name: checked("a bound", value, float, Rule()) for name, value in limits.items()}
-        normalise(np.zeros((1, len(strangers), 1)), strangers.names, limits)  # Before any play.
-    met = meet(chosen.game, egos, strangers, evaluation.seats(chosen.game), backend)
-    label: dict[str, Any] = {}
+        by_seat = np.tile(limits[:, None], chosen.game.spec.num_seats)
+        sheet = replace(sheet, bounds=limits, seat_bounds=by_seat, edition=None)
+    label: dict[str, Any] = {"trained_with": known} if (known := found.familiar(met)) else {}
     if egos[0].agent.reads_teammate_actions:
         label["reads_teammate_actions"] = True
-    familiar = {_weights_name(name) for name in _trained_with(ego)}
-    if seen := [name for name in strangers.names if _weights_name(name) in familiar]:
-        label["trained_with"] = seen
-    return summarise(met.returns, strangers.names, limits) | label
+    return summarise(sheet) | label
 
 
-def _weights_name(teammate: str) -> str:
-    return teammate.removesuffix("_greedy")
+def _given_bounds(bounds: Any, names: Sequence[str]) -> np.ndarray:
+    if not isinstance(bounds, Mapping):
+        raise UserError(f"bounds must map teammates to returns, as in {{name:1}}, not {bounds!r}.")
+    limits = {name: checked("a bound", value, float, Rule()) for name, value in bounds.items()}
+    for name in names:
+        if not limits.get(name):
+            raise UserError(f"Teammate '{name}' has no positive best-response bound.")
+    return np.array([limits[name] for name in names])
 
 
 def _egos(source: Any, task: Task) -> list[Policy]:
@@ -96,13 +98,9 @@ def agent_of(source: Any) -> Any:
     return file if file and file.exists() else source
 
 
-def _trained_with(egos: Any) -> Iterator[str]:
-    """The names of the training teammates of those egos that come from run folders."""
-    for source in as_list(egos):
-        if isinstance(source, str | PathLike):
-            folder = RunFolder(Path(source).parent if Path(source).is_file() else source)
-            if folder.config_file.exists():
-                yield from folder.training_names(folder.read_config())
+def _member_for(members: Population, seat: int) -> int:
+    """The first that was trained for this seat, or else the first of all."""
+    return next((i for i, name in enumerate(members.names) if name.endswith(f"_seat{seat}")), 0)
 
 
 def render(
@@ -127,7 +125,10 @@ def render(
     sources = as_list(agents)
     if len(sources) not in (1, seats):
         raise UserError(f"{chosen.name} has {seats} seats, but {len(sources)} agents were given.")
-    players = [Population.of(*gather(agent_of(source), chosen).policy(0)) for source in sources]
+    found = [gather(agent_of(source), chosen) for source in sources]
+    if len(found) == 1 and _member_for(found[0], 1):
+        found *= seats
+    players = [Population.of(*own.policy(_member_for(own, s))) for s, own in enumerate(found)]
     sides = tuple(Side(player.cast(np.float32), seats // len(players)) for player in players)
     played = play_episodes([Stream(game, sides, 1, seat=0)], backend, seed=seed, filmed=slice(1))
     film, length = played.films[0], int(played.lengths[0, 0])

@@ -71,7 +71,7 @@ def read_rows(path: Path) -> Iterator[Row]:
             yield {key: int(text) if key in COUNTS else float(text) for key, text in row.items()}
 
 
-def read_curves(path: Path, config: RunConfig, points: int) -> Curves:
+def read_curves(path: Path, config: RunConfig, points: int, column: str = "return") -> Curves:
     """Each seed's mean return over the episodes that ended in each of up to `points` stretches."""
     # In a stretch shorter than the longest episode, only the quick ones may have time to end.
     updates, shortest = (
@@ -85,7 +85,7 @@ def read_curves(path: Path, config: RunConfig, points: int) -> Curves:
         steps[point] = row["env_steps"]
         if row["episodes"]:
             at = (int(row["seed"]) - config.seed, point)
-            returns[at] += row["return"] * row["episodes"]
+            returns[at] += row[column] * row["episodes"]
             episodes[at] += row["episodes"]
     return Curves(steps, returns / np.where(episodes > 0, episodes, np.nan))
 

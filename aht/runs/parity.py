@@ -23,8 +23,9 @@ from aht.runs.config import Choice, Task, split_choice
 from aht.runs.job import Job, Progress
 from aht.runs.lifecycle import plan
 from aht.runs.trainer import Trainer
-from aht.teammates.catalogue import held_out_splits, scripted_population
+from aht.teammates.catalogue import declared, scripted_population
 from aht.teammates.simple import untrained
+from aht.temporal.iql import IQL
 from aht_envs import Game, UserError
 from aht_envs.settings import rules
 
@@ -70,11 +71,13 @@ def parity(
         load_backend(backend)
     if Task.choose(task).game.on_host:
         raise UserError("Parity covers pure games only, and this task is a PettingZoo env.")
-    if teammates is None and ALGORITHMS[split_choice(algo)[0]].needs_teammates:
+    if (method := ALGORITHMS[split_choice(algo)[0]]).in_numpy:
+        raise UserError(f"{method.name} is NumPy code on either backend: nothing to compare.")
+    if teammates is None and method.needs_teammates:
         teammates = _stand_ins(Task.choose(task).game)
-        if ALGORITHMS[split_choice(algo)[0]] is PPOBestResponse:
+        if method is PPOBestResponse:
             teammates = teammates.take([0])
-    if ALGORITHMS[split_choice(algo)[0]].needs_data:
+    if method.needs_data:
         if full:
             raise UserError("full=true compares training returns, and cloning has none.")
         data = random_play(*Task.choose(task), episodes=4) if data is None else data
@@ -92,14 +95,17 @@ def parity(
 
 
 def _job(algo: Choice, task: Choice, teammates: Any, **options: Any) -> Job:
-    config, population = plan(algo, task, teammates, **options)
+    config, population = plan(algo, task, teammates, guarded=False, **options)
     return config.job([population] * config.seeds if population else [])
 
 
 def _stand_ins(game: Game[Any]) -> Population:
     """Untrained networks and scripted teammates, so that both kinds are compared."""
     return Population.join(
-        [untrained(game, 2), scripted_population(game, ["random", *held_out_splits(game)])]
+        [
+            untrained(game, 2),
+            scripted_population(game, ["random", *(mate.name for mate in declared(game))]),
+        ]
     )
 
 
@@ -174,6 +180,8 @@ def _one_step(job: Job) -> Iterator[Check]:
 def _single_step(settings: Any) -> Any:
     if isinstance(settings, BC):
         return replace(settings, batch_size=sys.maxsize)
+    if isinstance(settings, IQL):
+        return replace(settings, num_epochs=1, learning_starts=0)
     if not isinstance(settings, Learning):
         return settings
     groups = {name: _single_step(getattr(settings, name)) for name in rules(settings)}

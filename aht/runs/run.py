@@ -36,6 +36,12 @@ class Run:
         return [population.policy(0) for population in self.output("agent")]
 
     @property
+    def profiles(self) -> list[list[Policy]]:
+        """Each seed's agents, seat by seat."""
+        seats = range(self.config.game.spec.num_seats)
+        return [[own.policy(seat % len(own)) for seat in seats] for own in self.output("agent")]
+
+    @property
     def populations(self) -> list[Population]:
         """Each seed's teammates: those that the run generated, or else those it trained with."""
         folder = RunFolder(self.path)

@@ -13,10 +13,11 @@ from aht.core.algorithm import ALGORITHMS
 from aht.core.population import Policy, Population
 from aht.hosted.agent import host_policy
 from aht.runs.agents import check_fit, load_populations
-from aht.runs.config import Task
+from aht.runs.config import Origin, RunConfig, Task
 from aht.runs.folder import RunFolder
+from aht.runs.suites.files import find_suite, holds_suite, open_suite
 from aht.teammates import clones
-from aht.teammates.catalogue import held_out, scripted, scripted_population, teammate_names
+from aht.teammates.catalogue import SPLITS, ready_made, scripted_population, teammate_names
 from aht_envs import UserError
 from aht_envs.names import canonical, resolve
 
@@ -52,6 +53,33 @@ def gather(sources: Any, task: Task) -> Population:
     return Population.join(parts, provenance)
 
 
+def met_by(source: Any) -> set[str]:
+    """The identities of those that an agent has trained with, if it comes from a run folder."""
+    if not isinstance(source, str | PathLike):
+        return set()
+    path = Path(source).expanduser()
+    folder = RunFolder(path.parent if path.is_file() else path)
+    return folder.met() if folder.config_file.is_file() else set()
+
+
+def read_origin(source: Any, config: RunConfig) -> Origin:
+    """A saved agent for each seed: its own, or the only one there is."""
+    if not isinstance(source, str | PathLike) or not (file := Path(source).expanduser()).exists():
+        raise UserError(f"`start` must be a run folder or a file of agents, not {source!r}.")
+    if file.is_dir():
+        RunFolder(file).read_config()
+        RunFolder(file).read_result()
+        file = RunFolder(file).arrays("agent")
+        if not file.exists():
+            raise UserError(
+                f"The run in {file.parent} makes teammates, not an agent to start from."
+            )
+    agents = list(load_populations(file, config.task).values())
+    if 1 < len(agents) < config.seeds:
+        raise UserError(f"`start` has {len(agents)} seeds, which cannot start {config.seeds}.")
+    return Origin((agents * config.seeds)[: config.seeds], frozenset(met_by(source)))
+
+
 def as_policy(player: Any, task: Task, name: str | None = None) -> Policy:
     """A `Policy` as it is, or a function or `torch.nn.Module` made into one."""
     if not isinstance(player, Policy):
@@ -75,7 +103,7 @@ def _population(source: Any, task: Task) -> Population:
         source = Path(source)
     if is_generator(source):
         raise UserError(f"'{source}' is a method: train it first, and give its run folder here.")
-    names, path = [*teammate_names(task.game), "validation"], Path(str(source)).expanduser()
+    names, path = [*teammate_names(task.game), *SPLITS], Path(str(source)).expanduser()
     is_name = isinstance(source, str) and canonical(source) in map(canonical, names)
     if not is_name and path.exists():
         return _saved(path, task)
@@ -83,19 +111,26 @@ def _population(source: Any, task: Task) -> Population:
         raise UserError(f"There is no run folder or file at {source}.")
     if not is_name and canonical(source) in clones.MAKERS:
         clones.MAKERS[canonical(source)](task.game)  # It refuses, and says what to do instead.
+    suite = None if is_name else find_suite(None, task)
+    held_out = [name for name in suite.teammates.names if name not in names] if suite else []
     name = resolve(
-        f"folder, method or teammate for this {task.name}:", source, [*names, *ALGORITHMS]
+        f"folder, method or teammate for this {task.name}:",
+        source,
+        [*names, *held_out, *ALGORITHMS],
     )
-    if name == "validation":
-        return replace(held_out(task.game, name).population, provenance=name)
-    return replace(scripted_population(task.game, [name]), provenance=name)
+    if name in SPLITS:
+        members = open_suite(None, task).only(name).teammates
+    elif suite and name in held_out:
+        members = Population.of(*suite.teammates.policy(name), name)
+    else:
+        members = scripted_population(task.game, [name])
+    return replace(members, provenance=name)
 
 
 def _name(policy: Policy, task: Task) -> str:
-    """A known teammate keeps its name however it is passed, so that held-out checks see it."""
+    """A known teammate keeps its name however it is passed."""
     code = getattr(policy.agent, "code", policy.agent)
-    models = {name: make(task.game) for name, make in clones.makers(task.game).items()}
-    for name, (agent, params) in (scripted(task.game) | models).items():
+    for name, (agent, params) in ready_made(task.game).items():
         alike = getattr(agent, "code", agent) == code and params.keys() == policy.params.keys()
         if alike and all(np.array_equal(params[key], policy.params[key]) for key in params):
             return name
@@ -103,7 +138,9 @@ def _name(policy: Policy, task: Task) -> str:
 
 
 def _saved(path: Path, task: Task) -> Population:
-    """The members of all of a run's seeds, pooled."""
+    """The members of all of a run's seeds, pooled; or a suite's validation teammates."""
+    if holds_suite(path, task.name):
+        return replace(open_suite(path, task).only("validation").teammates, provenance=str(path))
     file = path
     if path.is_dir():
         RunFolder(path).read_config()

@@ -1,15 +1,16 @@
 """Which scripted teammates a game has, and which of them are held out."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any, NamedTuple, Protocol
 
 from aht.core.population import Policy, Population
 from aht.teammates import clones, hanabi, lbf, overcooked, simple, toys
-from aht_envs import Game, UserError
+from aht_envs import Game
 from aht_envs.hanabi import Hanabi
 from aht_envs.lbf import Foraging
 from aht_envs.names import resolve
+from aht_envs.objectives import Monitored
 from aht_envs.overcooked import Overcooked
 from aht_envs.settings import values
 from aht_envs.toys import Toy
@@ -19,6 +20,8 @@ SPLITS = ("test", "validation")
 
 class Roster(Protocol):
     """A module with the scripted teammates of one kind of game."""
+
+    BOUND_SOURCE: str
 
     def scripted(self, game: Any) -> dict[str, Policy]: ...
 
@@ -32,11 +35,14 @@ ON_REQUEST: dict[type, dict[str, Callable[[Any], Policy]]] = {}
 """By kind of game, teammates that are made only when they are named. Making one may be refused."""
 
 
-class HeldOut(NamedTuple):
-    """Teammates kept for scoring, with the best known return beside each."""
+class Declared(NamedTuple):
+    """A named teammate's place in a suite."""
 
-    population: Population
-    bounds: dict[str, float] | None
+    name: str
+    kind: str
+    split: str
+    bound: float
+    source: str
 
 
 class Registered(NamedTuple):
@@ -72,6 +78,11 @@ def on_request(game: Game[Any]) -> dict[str, Callable[[Any], Policy]]:
     return makers
 
 
+def ready_made(game: Game[Any]) -> dict[str, Policy]:
+    """The scripted teammates and the shipped models of people."""
+    return scripted(game) | {name: make(game) for name, make in clones.makers(game).items()}
+
+
 def teammate_names(game: Game[Any]) -> list[str]:
     return [*scripted(game), *on_request(game)]
 
@@ -88,18 +99,39 @@ def scripted_population(game: Game[Any], names: Iterable[str]) -> Population:
     return Population.join([Population.of(*team[name], name) for name in known], "scripted")
 
 
-def bounds(game: Game[Any], split: str) -> dict[str, float]:
-    """The teammates held out for `test` scores or for `validation`, with their bounds."""
-    shipped = {k: v for r in _rosters(game) for k, v in r.held_out(game).get(split, {}).items()}
-    users = [mate for mate in REGISTERED if mate.game == game and mate.split == split]
-    return shipped | {mate.name: mate.bound for mate in users if mate.bound}
+def declared(game: Game[Any]) -> list[Declared]:
+    """The named teammates that a suite for this game starts from, with their known bounds."""
+    shipped = [
+        Declared(name, "scripted", split, bound, roster.BOUND_SOURCE)
+        for roster in _rosters(game)
+        for split, bounds in roster.held_out(game).items()
+        for name, bound in bounds.items()
+    ]
+    return shipped + [
+        Declared(mate.name, "registered", mate.split, mate.bound, "given by the user")
+        for mate in REGISTERED
+        if mate.game == game and mate.split and mate.bound
+    ]
 
 
-def held_out_splits(game: Game[Any]) -> dict[str, str]:
-    return {name: split for split in SPLITS for name in bounds(game, split)}
+def is_exercise(game: Game[Any]) -> bool:
+    """Whether its bounds are exact answers, for teammates that an ego is meant to train with."""
+    return any(getattr(roster, "EXERCISE", False) for roster in _rosters(game))
 
 
-def held_out(game: Game[Any], split: str) -> HeldOut:
-    if not (known := bounds(game, split)):
-        raise UserError(f"This task has no held-out {split} teammates.")
-    return HeldOut(scripted_population(game, known), known)
+def ego_seat(game: Game[Any]) -> int | None:
+    """The seat that the ego must take, in a game whose scripted teammates have a fixed role."""
+    return next((getattr(roster, "EGO_SEAT", None) for roster in _rosters(game)), None)
+
+
+def dynamics(game: Any) -> dict[str, Any]:
+    """Everything that unshaped returns depend on, as plain values."""
+    if isinstance(game, Overcooked):
+        return overcooked.dynamics(game)
+    if isinstance(game, Monitored):
+        return dynamics(game.game) | {"formulas": [own.formula for own in game.objectives]}
+    given = {field.name: getattr(game, field.name) for field in fields(game) if field.compare}
+    return {"game": type(game).__name__} | {
+        name: getattr(value, "__name__", type(value).__name__) if callable(value) else value
+        for name, value in given.items()
+    }

@@ -15,6 +15,7 @@ from aht_envs.arrays import Array, argmax, indices, namespace, pick, select
 from aht_envs.lbf.rules import LOAD, NO_OP, Foraging, displacement, distance
 
 BEST_RETURN = 0.5
+BOUND_SOURCE = "the game's maximum"
 _FAR = 10_000
 
 

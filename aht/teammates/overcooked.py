@@ -37,7 +37,7 @@ from aht_envs.overcooked.rules import DOWN, INTERACT, LEFT, RIGHT, STAY, UP
 WAIT, FETCH_ONION, FETCH_PLATE, FILL_POT, TAKE_SOUP, SERVE = range(6)
 COUNTER_CHANCES = {"independent": (0, 0.4, 0.6), "onion": (0, 0.1, 0.9), "plate": (0, 0.1, 0.9)}
 
-# JaxAHT's estimates of a best response's mean base return.
+BOUND_SOURCE = "JaxAHT's estimate"
 BOUNDS: dict[str, dict[str, float]] = {
     "cramped_room": {
         "independent_agent_0.4": 158.75,
@@ -265,12 +265,13 @@ def scripted(game: Overcooked) -> dict[str, Policy]:
 def held_out(game: Overcooked) -> dict[str, dict[str, float]]:
     """Each test teammate's bound, which holds only for the benchmark's kitchens and dynamics."""
     for task, bounds in BOUNDS.items():
-        if _dynamics(TASKS[task]) == _dynamics(game):
+        if dynamics(TASKS[task]) == dynamics(game):
             return {"test": dict(bounds)}
     return {}
 
 
-def _dynamics(game: Overcooked) -> tuple[Any, ...]:
-    """Everything that base returns depend on."""
-    grid = (game.kitchen.width, game.kitchen.tiles.tolist(), game.kitchen.floor)
-    return (*grid, game.max_steps, game.random_cells, game.random_objects, game.facing)
+def dynamics(game: Overcooked) -> dict[str, Any]:
+    """Everything that base returns depend on. Start marks count only where they are used."""
+    layout = game.layout.translate(str.maketrans("12", "  ")) if game.random_cells else game.layout
+    options = ("max_steps", "random_cells", "start_cells", "random_objects", "facing")
+    return {"game": "Overcooked", "layout": layout} | {key: getattr(game, key) for key in options}

@@ -4,6 +4,9 @@ from aht.core.population import Policy
 from aht.teammates.simple import always
 from aht_envs.toys import Cue, Levers, Recall, Sabotage, Toy
 
+BOUND_SOURCE = "exact"
+EXERCISE = True
+
 
 def scripted(game: Toy) -> dict[str, Policy]:
     actions = game.spec.num_actions

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from aht.evaluation.tables import as_text
 from aht.human.recordings import Episode, Recording, example_state
 from aht.runs.files import write_atomically
 from aht.runs.recordings import save_recording
@@ -134,7 +135,7 @@ def _table(
     rows = [
         {
             "group": f"participant-{id}",
-            "id": _as_text(name),
+            "id": as_text(name),
             "joined": datetime.fromtimestamp(joined, UTC).isoformat(timespec="seconds"),
             "completed": not unfinished,
             "games": len(conduct[id].scores),
@@ -156,8 +157,3 @@ def _table(
     writer.writeheader()
     writer.writerows(rows)
     return "\ufeff" + text.getvalue()  # The mark tells spreadsheets that this is UTF-8.
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run some cells as formulas, unless an apostrophe comes first."""
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "'")) else cell

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from aht_envs.errors import UserError
-from aht_envs.game import Game, Outcome, Spec, TurnBasedGame
+from aht_envs.game import Game, Objective, Outcome, Spec, TurnBasedGame
 from aht_envs.tasks import TASKS, make
 
 if TYPE_CHECKING:
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 __all__ = [
     "TASKS",
     "Game",
+    "Objective",
     "Outcome",
     "Spec",
     "TurnBasedGame",

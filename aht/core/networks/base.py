@@ -96,7 +96,9 @@ class Network(Agent):
 
     def initial_weights(self, random: np.random.Generator, dtype: Any) -> np.ndarray:
         """The flat vector that training starts from."""
-        params = self.initial_params(random)
+        return self.flatten(self.initial_params(random), dtype)
+
+    def flatten(self, params: Params, dtype: Any) -> np.ndarray:
         return np.concatenate([params[name].ravel() for name in self.layout]).astype(dtype)
 
     def unflatten(self, weights: Array) -> Params:

@@ -35,6 +35,8 @@ class S5(Network):
     s5_size: int = 32
     """The width of the blocks; each has half as many complex states."""
     s5_head_layers: int = 1
+    s5_clipped: bool = True
+    """Whether Re Λ is held below `SLOWEST_DECAY`. Networks imported from JaxAHT leave it free."""
 
     kind = "s5"
 
@@ -93,7 +95,7 @@ class S5(Network):
         for name, remembered in zip(BLOCKS, memory, strict=True):
             block = within(params, name)
             u = backend.layer_norm(x, block["before.scale"], block["before.bias"])
-            states, y = _state_space(block, remembered, u, inputs.start)
+            states, y = _state_space(block, remembered, u, inputs.start, self.s5_clipped)
             y = backend.layer_norm(y, block["after.scale"], block["after.bias"])
             g = backend.activation("gelu", y)
             x = x + self.dense(block, "value", g) * self.hidden(block, "gate", g, "sigmoid")
@@ -110,11 +112,14 @@ def hippo(size: int) -> tuple[np.ndarray, np.ndarray]:
     return -0.5 + 1j * frequencies[: size // 2], vectors[:, : size // 2]
 
 
-def _state_space(block: Params, memory: Array, u: Array, start: Array) -> tuple[Array, Array]:
+def _state_space(
+    block: Params, memory: Array, u: Array, start: Array, clipped: bool = True
+) -> tuple[Array, Array]:
     """Every s_t and y_t, in parallel over time."""
     xp, backend, no_bias = namespace(u), backend_of(u), namespace(u).zeros_like(block["skip"])
     real, imaginary = halves(block["eigenvalues"])
-    real, step = xp.where(real < SLOWEST_DECAY, real, SLOWEST_DECAY), xp.exp(block["log_step"])
+    real = xp.where(real < SLOWEST_DECAY, real, SLOWEST_DECAY) if clipped else real
+    step = xp.exp(block["log_step"])
     shrink, angle, norm = xp.expm1(real * step), imaginary * step, real**2 + imaginary**2
     # Λ̄ − 1 is tiny for short steps, so it is formed without subtracting 1.
     change = (shrink * xp.cos(angle) - 2 * xp.sin(angle / 2) ** 2, (1 + shrink) * xp.sin(angle))

@@ -16,8 +16,9 @@ from aht.core.backend import Program, load_backend
 from aht.evaluation.heldout import Evaluation, meet
 from aht.runs import extend
 from aht.runs.benchmark.workloads import Workload
-from aht.runs.config import MAX_UPDATES
+from aht.runs.config import MAX_UPDATES, Task
 from aht.runs.job import Job, Progress
+from aht.runs.suites.guard import strangers
 from aht.runs.trainer import Trainer
 from aht_envs import UserError
 
@@ -153,6 +154,6 @@ def _per_update(program: Program, cell: Cell) -> float:
 def _evaluate(job: Job, state: Progress, backend: str) -> float | None:
     if not job.algorithm.trains_ego:
         return None
-    egos, evaluation = [agent.policy(0) for agent in job.outputs(state)["agent"]], Evaluation()
-    strangers, seats = evaluation.strangers(job.game, ()).population, evaluation.seats(job.game)
-    return _clock(lambda: meet(job.game, egos, strangers, seats, backend))[0]
+    egos = [agent.policy(0) for agent in job.outputs(state)["agent"]]
+    teammates, seats, _ = strangers(Task("benchmark", job.game), Evaluation())
+    return _clock(lambda: meet(job.game, egos, teammates, seats, backend))[0]

@@ -44,7 +44,8 @@ RULE_LISTS = {
     ),
 }
 
-# JaxAHT's estimates of the best response's score. Some are below the bot's own self-play.
+BOUND_SOURCE = "JaxAHT's estimate"
+# Some are below the bot's own self-play, so the suites raise them.
 BOUNDS = {
     "internal": {"hanabi": 9.0, "mini-hanabi": 6.85},
     "outer": {"hanabi": 10.42, "mini-hanabi": 7.1},

@@ -1,0 +1,1 @@
+"""Held-out suites: their files, who may train with whom, and how one is built."""

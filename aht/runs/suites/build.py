@@ -1,0 +1,197 @@
+"""Build a suite: generate candidates, choose among them, and find each one's best response."""
+
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from aht.core.backend import load_backend
+from aht.core.networks import Network
+from aht.core.population import Policy, Population
+from aht.evaluation.bounds import SELF_PLAY, Referee
+from aht.evaluation.suite import Suite
+from aht.runs import lifecycle
+from aht.runs.config import Choice, Origin, RunConfig, Task
+from aht.runs.files import write_atomically
+from aht.runs.folder import RunFolder
+from aht.runs.suites.files import MANIFEST, file_name, load_suite, save_suite
+from aht.runs.suites.members import choose_members, named_entries, read_candidates, slim
+from aht.runs.suites.recipe import Recipe, shipped_tasks
+from aht.runs.workshop import Workshop
+from aht.teammates.catalogue import scripted_population
+from aht_envs import UserError
+from aht_envs.objectives import Monitored
+from aht_envs.settings import values
+
+SEED = 700_000
+"""Far from the seeds that users train with, whose teammates would otherwise be the suite's."""
+
+
+def suite(
+    task: Choice | None = None,
+    *,
+    out: str | Path,
+    generators: Mapping[str, Any] | Sequence[str] | None = None,
+    test: int | None = None,
+    validation: int | None = None,
+    generalist: Mapping[str, Any] | None = None,
+    scratch: Mapping[str, Any] | None = None,
+    warm: Mapping[str, Any] | None = None,
+    seed: int = SEED,
+    backend: str = "jax",
+    preset: str = "tuned",
+    progress: bool = True,
+) -> dict[Path, Suite]:
+    """Build a held-out suite for any game, or without `task` rebuild all that ship.
+
+    Each goes to `out/<task>`. Called again with the same `out`, it does only what is missing.
+    """
+    given: dict[str, Any] = {"generators": generators, "test": test, "validation": validation}
+    given |= {"generalist": generalist, "scratch": scratch, "warm": warm}
+    options = {"seed": seed, "backend": backend, "preset": preset}
+    builders = [
+        _Builder(chosen, Recipe.choose(chosen, preset, **given), options, progress)
+        for chosen in map(Task.choose, shipped_tasks() if task is None else [task])
+    ]
+    for builder in builders:
+        builder.check()
+    load_backend(backend)
+    folders = {Path(out).expanduser() / file_name(b.task.name): b for b in builders}
+    return {folder: builder.build(folder) for folder, builder in folders.items()}
+
+
+@dataclass(frozen=True)
+class _Builder:
+    task: Task
+    recipe: Recipe
+    options: dict[str, Any]
+    progress: bool
+
+    def check(self) -> None:
+        """Refuse now what would otherwise fail after hours."""
+        if isinstance(self.task.game, Monitored):
+            raise UserError(f"{self.task.name} is scored by its objectives, not by a suite.")
+        anyone, recipe = scripted_population(self.task.game, ["random"]), self.recipe
+        count = len(named_entries(self.task)) + recipe.test + recipe.validation
+        jobs = [self._plan(*generator).job() for generator in recipe.generators.items()]
+        made = sum(
+            len(members)
+            for outputs in (job.outputs(job.init()) for job in jobs)
+            for members in outputs.get("population") or outputs["agent"]
+        )
+        if made < recipe.test + recipe.validation:
+            raise UserError(
+                f"The generators make {made} candidates, fewer than test + validation, "
+                f"{recipe.test + recipe.validation}. Give them more seeds."
+            )
+        self._plan("ppo_ego", self._generalist(count), anyone)
+        for settings in (recipe.scratch, self._warm):
+            self._plan("ppo_br", settings, anyone)
+
+    def build(self, path: Path) -> Suite:
+        work = Workshop(path / "work", "suite", progress=self.progress)
+        wanted, note = json.dumps([asdict(self.recipe), self.options]), work.path / "recipe.json"
+        with work.claimed(RunFolder(path), work.path):
+            if not (path / MANIFEST).exists():
+                write_atomically(note, wanted)
+                save_suite(path, self._trained(work), self.task)
+            elif not note.exists() or note.read_text("utf-8") != wanted:
+                raise UserError(f"{path} holds a suite with other settings. Choose another `out`.")
+        return load_suite(path, self.task)
+
+    def _trained(self, work: Workshop) -> Suite:
+        backend, seed, recipe = self.options["backend"], self.options["seed"], self.recipe
+        candidates = []
+        for method, settings in recipe.generators.items():
+            folder = work.finish(method, self._plan(method, settings), None)
+            candidates += read_candidates(method, folder, self.task)
+        members, partners = choose_members(self.task, candidates, recipe, backend, seed)
+        team = replace(members.teammates, provenance="the suite")
+
+        plan = self._plan("ppo_ego", self._generalist(len(team)), team)
+        generalist = work.agents("generalist", plan, team)[0]
+        fields = {
+            "ppo_br from scratch": self._responders(work, "scratch", team, recipe.scratch),
+            "ppo_br from the generalist": self._responders(
+                work, "warm", team, self._warm, generalist
+            ),
+            "ppo_ego, the generalist": [generalist.policy(0)] * len(team),
+        }
+
+        if self.progress:
+            print(f"Measuring the bounds of {self.task.name}", file=sys.stderr)
+        trained = [
+            Population.join([Population.of(*slim(policy), label) for policy in policies])
+            for label, policies in fields.items()
+        ]
+        rivals = [*trained, _greedy(trained[1])]
+        rivals += [partners, _greedy(partners)] if candidates else []
+        referee = Referee(backend, seed + 1, recipe.screening, recipe.replay)
+        measured = referee.contest_in_pairs(referee.with_self_play(members), rivals)
+        return referee.contest(measured, _labelled_responders(measured))
+
+    def _responders(
+        self,
+        work: Workshop,
+        name: str,
+        team: Population,
+        settings: Mapping[str, Any],
+        start: Population | None = None,
+    ) -> list[Policy]:
+        """One for each teammate. Those of a bank are the seeds of one run, and compile once."""
+        responders = []
+        for number, (bank, first) in enumerate(zip(team.banks, team.offsets, strict=False)):
+            each = [
+                replace(Population.of(*team.policy(first + member), "teammate"), provenance="suite")
+                for member in range(len(bank.names))
+            ]
+            plan = self._plan("ppo_br", {**settings, "seeds": len(each)}, each[0])
+            if start:
+                origin = Origin([start] * len(each))
+                plan = lifecycle.with_origin(plan, each[0], origin, "the generalist")
+            responders += [ego.policy(0) for ego in work.agents(f"{name}{number}", plan, each)]
+        return responders
+
+    def _generalist(self, teammates: int) -> dict[str, Any]:
+        """A block of envs for each teammate is far faster than a draw for each episode."""
+        return {"num_envs": teammates * self.recipe.envs_each, **self.recipe.generalist}
+
+    @property
+    def _warm(self) -> dict[str, Any]:
+        shared = {k: v for k, v in self.recipe.generalist.items() if k not in ("steps", "seeds")}
+        return shared | self.recipe.warm
+
+    def _plan(
+        self, method: str, settings: Mapping[str, Any], teammates: Population | None = None
+    ) -> RunConfig:
+        algo, game = (
+            {**settings, "name": method},
+            {**values(self.task.game), "name": self.task.name},
+        )
+        options = self.options | {"seeds": algo.pop("seeds", 1), "steps": algo.pop("steps", None)}
+        return lifecycle.plan(algo, game, teammates, guarded=False, **options)[0]
+
+
+def _greedy(field: Population) -> Population:
+    banks = (
+        bank._replace(
+            agent=replace(bank.agent, greedy=True),
+            names=tuple(f"{name}, greedy" for name in bank.names),
+        )
+        if isinstance(bank.agent, Network)
+        else bank
+        for bank in field.banks
+    )
+    return replace(field, banks=tuple(banks))
+
+
+def _labelled_responders(suite: Suite) -> Population:
+    assert suite.responders
+    labels = (
+        e.name if e.responder == SELF_PLAY else f"{e.responder}, of {e.name}" for e in suite.entries
+    )
+    return Population.join(
+        [Population.of(*suite.responders.policy(k), label) for k, label in enumerate(labels)]
+    )

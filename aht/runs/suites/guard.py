@@ -1,0 +1,105 @@
+"""Keep test teammates out of training, and those that an ego has met out of its score."""
+
+from collections.abc import Collection
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from aht.core.identity import identities
+from aht.core.population import Population
+from aht.evaluation.heldout import Evaluation
+from aht.evaluation.scoresheet import Scoresheet
+from aht.evaluation.suite import Suite
+from aht.runs.config import Task
+from aht.runs.suites.files import MANIFEST, find_suite, read_manifest
+from aht.teammates import catalogue
+from aht_envs import UserError
+
+_ADVICE = "Train with others, and tune with `split=validation`."
+
+
+class Strangers(NamedTuple):
+    """Whom an ego is to be scored with, and in which seats."""
+
+    teammates: Population
+    seats: np.ndarray
+    suite: Suite | None = None
+
+    def sheet(self, returns: np.ndarray) -> Scoresheet:
+        if self.suite:
+            return self.suite.sheet(returns, self.seats)
+        names = self.teammates.names
+        kinds = [bank.agent.kind for bank in self.teammates.banks for _ in bank.names]
+        return Scoresheet(returns, self.seats, names, tuple(kinds))
+
+    def familiar(self, met: Collection[str]) -> list[str]:
+        """The names of those among them whose identities an ego has met."""
+        pairs = zip(self.teammates.names, identities(self.teammates), strict=True)
+        return [name for name, mark in pairs if mark in met]
+
+
+def strangers(task: Task, evaluation: Evaluation, met: Collection[str] = ()) -> Strangers:
+    """The held-out teammates, once it is clear that the ego has met none of them.
+
+    A game without a suite gives the scripted teammates that are left, with no bounds.
+    """
+    game, whole = task.game, find_suite(evaluation.suite, task)
+    if whole is None:
+        if evaluation.split != "test":
+            raise UserError(f"This {task.name} has no held-out {evaluation.split} teammates.")
+        everyone = catalogue.scripted_population(game, catalogue.scripted(game))
+        left = [index for index, mark in enumerate(identities(everyone)) if mark not in met]
+        if not left:
+            raise UserError("The ego trains with every known teammate, so none is held out.")
+        return Strangers(everyone.take(left), evaluation.seats(game))
+    suite = whole.only(evaluation.split)
+    found = Strangers(suite.teammates, evaluation.seats(game, suite.seat), suite)
+    if not catalogue.is_exercise(game) and (known := found.familiar(met)):
+        raise UserError(
+            f"The ego trains with {', '.join(known)}, "
+            f"so the {evaluation.split} teammates are not held out from it."
+        )
+    if evaluation.split == "test":
+        _refuse(met, _sealed(whole))
+    return found
+
+
+def refuse_test_teammates(task: Task, met: Collection[str], sources: Collection[Any] = ()) -> None:
+    """Refuse training that involves these identities, if the task's suite tests with any.
+
+    The same goes for any other suite that one of `sources` is a file of.
+    """
+    if not met:
+        return
+    if suite := find_suite(None, task):
+        _refuse(met, _sealed(suite))
+    files = (Path(source).expanduser() for source in sources if isinstance(source, str | PathLike))
+    for folder in (file.resolve().parent.parent for file in files if file.is_file()):
+        if (folder / MANIFEST).is_file():
+            owner = Task(read_manifest(folder)["task"], task.game)
+            _refuse(met, _sealed(find_suite(folder, owner)))
+
+
+def _sealed(suite: Suite | None) -> dict[str, str]:
+    """By identity: the test teammates, and the responders, which have trained with them."""
+    if suite is None or catalogue.is_exercise(suite.game):
+        return {}
+    answers = identities(suite.responders) if suite.responders else []
+    sealed = {
+        mark: f"The best response to '{entry.name}' has trained with test teammates"
+        for entry, mark in zip(suite.entries, answers, strict=False)
+        if entry.responder and entry.responder.startswith("ppo_")
+    }
+    return sealed | {
+        mark: f"'{entry.name}' is a test teammate of {suite.task}"
+        for entry, mark in zip(suite.entries, identities(suite.teammates), strict=True)
+        if entry.split == "test"
+    }
+
+
+def _refuse(met: Collection[str], sealed: dict[str, str]) -> None:
+    for mark, reason in sealed.items():
+        if mark in met:
+            raise UserError(f"{reason}, so it may have no part in training. {_ADVICE}")
