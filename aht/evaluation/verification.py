@@ -38,7 +38,7 @@ class Verification:
     eval_episodes: int = setting(
         1000, "Episodes that compare a deviation with the profile.", low=1, high=MAX_EPISODES
     )
-    br_train_iters: int = setting(200, "Updates of each deviator.", low=1, high=10**7)
+    br_train_iters: int = setting(100, "Updates of each deviator.", low=1, high=10**7)
     br_batch_steps: int = setting(512, "Env steps in each of them.", low=1, high=2**24)
     nashconv_delta: float = setting(
         0.05, "The chance that any gain's interval misses.", low=1e-30, high=0.5
