@@ -68,6 +68,12 @@ class Backend(Protocol):
 
     def to_numpy(self, array: Array) -> np.ndarray: ...
 
+    def put(self, array: Array, index: tuple[Array, ...], values: Array) -> Array:
+        """`array[index] = values`, in place, for entries that are in range and all differ.
+
+        Consumes `array`, and gives what it has become.
+        """
+
     def compile(
         self, step: Step, state: Any, constants: Any, *, exact: bool = False, batch: int = 0
     ) -> Program:

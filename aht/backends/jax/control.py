@@ -26,6 +26,11 @@ def to_numpy(array: jax.Array) -> np.ndarray:
     return np.array(array)
 
 
+def put(array: jax.Array, index: tuple[Any, ...], values: jax.Array) -> jax.Array:
+    # A program donates its state, which lets XLA write into it.
+    return jnp.asarray(array).at[index].set(values, unique_indices=True, mode="promise_in_bounds")
+
+
 def scan(step: Step, carry: Any, inputs: Any, *, reverse: bool = False) -> tuple[Any, Any]:
     return jax.lax.scan(step, carry, inputs, reverse=reverse)
 

@@ -24,6 +24,11 @@ def to_numpy(array: torch.Tensor) -> np.ndarray:
     return array.numpy(force=True).copy()
 
 
+def put(array: torch.Tensor, index: tuple[Any, ...], values: torch.Tensor) -> torch.Tensor:
+    array[index] = values
+    return array
+
+
 def scan(step: Step, carry: Any, inputs: Any, *, reverse: bool = False) -> tuple[Any, Any]:
     times, outputs = range(first_leaf(inputs).shape[0]), {}
     for time in reversed(times) if reverse else times:

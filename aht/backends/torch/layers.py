@@ -28,12 +28,17 @@ def layer_norm(x: torch.Tensor, scale: torch.Tensor, bias: torch.Tensor) -> torc
     return functional.layer_norm(x, scale.shape, scale, bias, LAYER_NORM_EPS)
 
 
+class _BareGRUCell(nn.GRUCell):
+    def reset_parameters(self) -> None:
+        """Draw nothing: it may first be built inside `torch.vmap`, which forbids that."""
+
+
 class EpisodicGRU(nn.Module):
     """`nn.GRUCell` over time, forgetting at each episode's start."""
 
     def __init__(self, inputs: int, size: int) -> None:
         super().__init__()
-        self.cell = nn.GRUCell(inputs, size, device="meta")  # Every call brings its own weights.
+        self.cell = _BareGRUCell(inputs, size, device="meta")  # Every call brings its own weights.
 
     def forward(self, memory: torch.Tensor, x: torch.Tensor, start: torch.Tensor) -> torch.Tensor:
         outputs = []
