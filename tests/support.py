@@ -23,7 +23,13 @@ from aht_envs import Game, Outcome, Spec
 from aht_envs.arrays import draw_below, namespace
 
 SHIPPED_TASKS = list(aht_envs.TASKS)  # Before any test registers its own.
-METHODS = [name for name in ALGORITHMS if not ALGORITHMS[name].needs_data]
+TEAM_TASKS = [name for name in SHIPPED_TASKS if not aht_envs.TASKS[name].objectives]
+METHODS = [
+    name
+    for name in ALGORITHMS
+    if ALGORITHMS[name].__module__.startswith(("aht.algorithms", "aht.human"))
+    and not ALGORITHMS[name].needs_data
+]
 LEVERS = {"num_envs": 64, "num_steps": 4, "lr": 3e-3, "hidden_size": 16}
 LBF = "lbf_7x7_nolevels"
 LBF_TASKS = [LBF, "lbf_7x7_levels", "lbf_12x12", "lbf_12x12_nolevels"]

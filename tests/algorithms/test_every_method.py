@@ -18,7 +18,7 @@ from aht.runs.lifecycle import plan
 from aht_envs.arrays import pick
 from aht_envs.overcooked import STUDY_OPTIONS
 from aht_envs.toys import Cue
-from support import LBF, METHODS, SHIPPED_TASKS, assert_same_run, make_job, train
+from support import LBF, METHODS, TEAM_TASKS, assert_same_run, make_job, train
 
 EGOS = [name for name in METHODS if ALGORITHMS[name].needs_teammates]
 GENERATORS = [name for name in METHODS if name not in EGOS]
@@ -235,7 +235,7 @@ def lacks_symmetry(name, task):
 @pytest.mark.parametrize("name", METHODS)
 def test_every_preset_is_valid(name, preset):
     published = list(STUDY_OPTIONS) if name in ("ppo_bc", "pbt") else BENCHMARK
-    tasks = published if preset == "paper" else SHIPPED_TASKS
+    tasks = published if preset == "paper" else TEAM_TASKS
     for task in tasks:
         teammates = "random" if name in EGOS else None
         unpublished = preset == "paper" and (
@@ -249,7 +249,7 @@ def test_every_preset_is_valid(name, preset):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("task", [*SHIPPED_TASKS, {"name": "hanabi", "players": 3}], ids=str)
+@pytest.mark.parametrize("task", [*TEAM_TASKS, {"name": "hanabi", "players": 3}], ids=str)
 @pytest.mark.parametrize("name", METHODS)
 def test_every_method_runs_on_every_task_or_is_refused(name, task):
     three = isinstance(task, dict)

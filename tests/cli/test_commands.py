@@ -55,7 +55,7 @@ def refusal(words, capsys):
         (f"{EGO} teammates=random algo.teammate_weights=[1,2]", "need 1 weights"),
         (f"{EGO} teammates=random algo.seat=2", "seat must be below 2"),
         (f"{TRAIN} teammates=random", "ippo takes no `teammates`"),
-        (f"run task={LBF} teammates=seq_agent_col", "not held out"),
+        (f"run task={LBF} teammates=seq_agent_col", "is a test teammate"),
         ("run task=levers split=validation", "no held-out validation teammates"),
         ("train algo=ippo task=cue preset=paper", "no settings for ippo on cue"),
         ("train algo=ippo", "`task` is missing"),

@@ -23,7 +23,7 @@ from aht.runs.recordings import save_recording
 from aht.teammates import clones
 from aht_envs.lbf import Foraging
 from aht_envs.overcooked import STUDY_OPTIONS
-from support import LBF, SHIPPED_TASKS, Diary, assert_same_run, train
+from support import LBF, TEAM_TASKS, Diary, assert_same_run, train
 from upstream import shared, write_lbf
 
 QUICK = {"preset": "smoke", "backend": "torch", "progress": False}
@@ -271,7 +271,7 @@ def test_episodes_without_people_are_refused():
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_is_valid(preset):
-    for task in STUDY_OPTIONS if preset == "paper" else SHIPPED_TASKS:
+    for task in STUDY_OPTIONS if preset == "paper" else TEAM_TASKS:
         config = RunConfig.choose("bc", task, preset=preset)
         config.algorithm.check(config.game, None)
         config.check_budget()

@@ -14,8 +14,8 @@ from PIL import Image
 
 import aht
 from aht.runs.config import RunConfig
-from aht.teammates.catalogue import held_out
-from support import LBF, SHIPPED_TASKS
+from aht.runs.suites.files import open_suite
+from support import LBF, TEAM_TASKS
 
 QUICK = {"preset": "smoke", "progress": False, "backend": "torch"}
 
@@ -27,10 +27,10 @@ def run(tmp_path_factory):
 
 def test_the_result_follows_from_the_raw_returns_and_counted_steps(run):
     result = json.loads((run.path / "result.json").read_text())
-    returns, names = run.returns(), held_out(run.config.game, "test").population.names
-    assert returns.shape == (2, 8, 4)
-    assert result["heldout"]["score"] == pytest.approx(returns.mean() / 0.5)
-    by_name = dict(zip(names, returns.mean(axis=(0, 2)) / 0.5, strict=True))
+    returns, entries = run.returns(), open_suite(None, run.config.task).only("test").entries
+    assert returns.shape == (2, 17, 4)
+    by_name = {entry.name: returns[:, k].mean() / entry.bound for k, entry in enumerate(entries)}
+    assert result["heldout"]["score"] == pytest.approx(np.mean(list(by_name.values())))
     assert result["heldout"]["teammates"] == pytest.approx(by_name)
     assert result["env_steps"] == 1500 // 512 * 512 + 1500 // 256 * 256
     assert set(result["seconds"]) == {"compile", "train", "evaluate"}
@@ -67,7 +67,7 @@ def test_the_report_works_offline_and_moves(run):
 def test_validation_does_not_replace_the_test_score(run):
     after = aht.eval(run.path, split="validation", episodes=2)
     assert after.result["heldout"] == run.result["heldout"]
-    assert len(after.result["validation"]["teammates"]) == 4
+    assert len(after.result["validation"]["teammates"]) == 8
 
 
 def test_any_mix_of_outputs_serves_as_teammates_and_is_copied_in(run, tmp_path):
@@ -134,7 +134,7 @@ def test_a_short_run_reports_no_return_from_quick_episodes_alone(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("task", [*SHIPPED_TASKS, {"name": "hanabi", "players": 3}], ids=str)
+@pytest.mark.parametrize("task", [*TEAM_TASKS, {"name": "hanabi", "players": 3}], ids=str)
 def test_the_lifecycle_runs_on_every_task(task, tmp_path):
     run = aht.run(task, preset="smoke", out=tmp_path, progress=False)
     assert np.isfinite(run.returns()).all()

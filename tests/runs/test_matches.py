@@ -36,12 +36,10 @@ def test_score_normalises_only_with_bounds():
         score(bounds={"always_0": 1})
 
 
-def test_score_refuses_a_run_that_trained_with_a_test_teammate(tmp_path):
+def test_an_exercise_may_be_scored_with_its_training_teammate(tmp_path):
     quick = {"preset": "smoke", "backend": "torch", "steps": 256, "progress": False}
     run = aht.train("ppo_ego", "levers", teammates="always_0", out=tmp_path, **quick)
-    for ego in (run, str(tmp_path), [tmp_path / "agent.safetensors"]):
-        with pytest.raises(aht.UserError, match="not held out"):
-            aht.score(ego, "levers")
+    assert aht.score(run, "levers", backend="torch")["trained_with"] == ["always_0"]
 
 
 def test_given_teammates_that_the_ego_trained_with_are_named(tmp_path):

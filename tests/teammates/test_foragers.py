@@ -12,8 +12,8 @@ from aht.core.population import Population
 from aht.learning.collector import Stream
 from aht.learning.episodes import play_episodes
 from aht.learning.side import Side
-from aht.teammates.catalogue import held_out, scripted, scripted_population
-from aht.teammates.lbf import _path_length
+from aht.teammates.catalogue import scripted, scripted_population
+from aht.teammates.lbf import _path_length, held_out
 from support import LBF, LBF_TASKS, play
 
 # Measured in JaxAHT: return, its standard error and mean length, on 7×7 and on 12×12.
@@ -114,8 +114,6 @@ def test_the_path_formula_equals_a_graph_search():
 
 @pytest.mark.parametrize(("task", "tested"), [(LBF, 8), ("lbf_12x12", 10)])
 def test_the_held_out_sets_split_the_twelve(task, tested):
-    test, validation = (
-        held_out(aht_envs.make(task), split).bounds for split in ("test", "validation")
-    )
+    test, validation = map(held_out(aht_envs.make(task)).get, ("test", "validation"))
     assert len(test) == tested
     assert sorted([*test, *validation]) == sorted(SELF_PLAY)

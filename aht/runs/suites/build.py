@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from aht.algorithms.ppo_ego import PPOEgo
 from aht.core.backend import load_backend
 from aht.core.networks import Network
 from aht.core.population import Policy, Population
@@ -86,9 +87,11 @@ class _Builder:
                 f"The generators make {made} candidates, fewer than test + validation, "
                 f"{recipe.test + recipe.validation}. Give them more seeds."
             )
-        self._plan("ppo_ego", self._generalist(count), anyone)
-        for settings in (recipe.scratch, self._warm):
-            self._plan("ppo_br", settings, anyone)
+        self._plan("ppo_br", recipe.scratch, anyone)
+        plans = (("ppo_ego", self._generalist(count)), ("ppo_br", self._warm))
+        egos = (self._plan(*plan, anyone).algorithm for plan in plans)
+        if len({ego.make_network(self.task.game) for ego in egos if isinstance(ego, PPOEgo)}) > 1:
+            raise UserError("`warm` starts from `generalist`, so the two need the same network.")
 
     def build(self, path: Path) -> Suite:
         work = Workshop(path / "work", "suite", progress=self.progress)

@@ -43,6 +43,8 @@ tuned:
       comedi: {steps: 24_000_000}
     generalist: &cards {steps: 12_000_000, network: mlp, hidden_size: 128, ent_coef: 0.04}
     envs_each: 12
+    screening: 256
+    replay: 1024
     scratch: &cards_scratch {num_envs: 256, ent_coef: 0.04}
     warm: {steps: 1_500_000, num_envs: 256, lr: 2.0e-3, ent_coef: 0.02}
 
@@ -68,6 +70,7 @@ tuned:
     <<: *named
     generalist: {<<: *cards, steps: 3_000_000}
     envs_each: 32
+    screening: 64
     scratch: {<<: *cards_scratch, steps: 300_000}
     warm: {steps: 300_000, num_envs: 256}
 
