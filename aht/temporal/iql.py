@@ -212,13 +212,13 @@ class IQL(QLearning, Algorithm[IQLState]):
         replies = noise.named("replies").uniform(*shape, network.noise_size - network.num_actions)
 
         def train(job: Any) -> tuple[Learner, Array]:
-            owner, learner, target, lots, replies = job
+            owner, learner, target, lots = job
 
             def step(epoch: Array, so_far: tuple[Learner, Array]) -> tuple[Learner, Array]:
                 def loss(params: Params, lots: Array) -> tuple[Array, Array]:
                     windows = self._windows(state.replay, owner, lots)
                     fixed = network.unflatten(target)
-                    return self.loss(network, params, fixed, windows, replies[epoch])
+                    return self.loss(network, params, fixed, windows, replies[owner, epoch])
 
                 learner, sums = so_far
                 params = network.unflatten(learner.weights)
@@ -228,7 +228,7 @@ class IQL(QLearning, Algorithm[IQLState]):
 
             return backend.repeat(epochs, step, (learner, constant([0, 0], target, target.dtype)))
 
-        jobs = (indices(owners, epochs), state.learners, state.targets, lots, replies)
+        jobs = (indices(owners, epochs), state.learners, state.targets, lots)
         learners, sums = backend.map(train, jobs)
         means = xp.where(epochs > 0, xp.mean(sums, axis=0) / self.num_epochs, math.nan)
         return learners, {"td_loss": means[0], "q_value": means[1]}
