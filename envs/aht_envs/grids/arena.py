@@ -10,7 +10,7 @@ import numpy as np
 from aht_envs.arrays import Array, constant, indices, lookup, namespace, one_hot, select
 from aht_envs.game import Objective, Spec, State
 from aht_envs.grids.base import GridGame, floats
-from aht_envs.grids.board import NOWHERE, WINDOW_SIZE, marked
+from aht_envs.grids.board import NOWHERE, WINDOW_SIZE, among
 from aht_envs.settings import setting
 
 BEAM, DAMAGED, RESOURCE, WALL, AGENT = 8, 16, 24, 32, 40
@@ -57,10 +57,8 @@ class Arena(GridGame[State]):
         """Numbers [E, N] in [0, 1]."""
 
     def _obstacles(self, state: Any) -> Array:
-        """The codes [E, C] of the bodies that are not agents. By default, walls and `beams`."""
-        xp, envs = namespace(state.beams), state.beams.shape[0]
-        lit = marked(xp.reshape(state.beams, (envs, -1)), self.board.size)
-        return xp.where(lit, BEAM, constant(WALL * self.board.walls, lit))
+        """The codes [E, C] or [C] of what is solid and no agent. By default, the board's walls."""
+        return constant(WALL * self.board.walls, state.position)
 
     @cached_property
     def propositions(self) -> tuple[str, ...]:
@@ -85,32 +83,22 @@ class Arena(GridGame[State]):
         return select(state.position == NOWHERE, xp.zeros_like(seen), seen)
 
     def _local_planes(self, state: Any) -> list[Array]:
-        xp, facing = namespace(state.position), state.facing
-        cells = lookup(self.board.windows, 4 * state.position + facing)
-        both = read(self._items(state) * 64 + self._bodies(state), cells)  # One gather for two.
-        bodies = both & 63
-        turned = (bodies & ~3) | ((bodies - facing[..., None]) & 3)
-        bodies = xp.where(bodies >= AGENT, turned, bodies)
-        return [*self._item_planes(both >> 6), floats(bodies) / 64]
+        cells = lookup(self.board.windows, 4 * state.position + state.facing)
+        both = read(self._items(state) * 64 + self._obstacles(state), cells)  # One gather for two.
+        facings = (state.facing[:, None] - state.facing[..., None]) & 3
+        return [*self._item_planes(both >> 6), _bodies(state, cells, both & 63, facings)]
 
     def _global_planes(self, state: Any) -> list[Array]:
         xp, position = namespace(state.position), state.position
         floor = constant(self.board.floor, position)
-
-        def for_all(grid: Array, cells: Array) -> Array:
-            return xp.broadcast_to(grid[:, cells][:, None], (*position.shape, cells.shape[0]))
-
-        items = for_all(self._items(state), constant(self.item_cells, position))
-        bodies = for_all(floats(self._bodies(state)) / 64, floor)
-        viewer = position[..., None] == floor
-        return [*self._item_planes(items), bodies, viewer, one_hot(state.facing, 4)]
-
-    def _bodies(self, state: Any) -> Array:
-        xp, bodies = namespace(state.position), self._obstacles(state)
-        for seat in range(len(self.thresholds)):
-            code = AGENT + 4 * seat + state.facing[:, seat, None]
-            bodies = xp.where(one_hot(state.position[:, seat], self.board.size), code, bodies)
-        return bodies
+        items = self._items(state)[:, None, constant(self.item_cells, position)]
+        obstacles = self._obstacles(state)[..., None, floor]
+        planes = [
+            *self._item_planes(items),
+            _bodies(state, floor, obstacles, state.facing[:, None]),
+        ]
+        planes = [xp.broadcast_to(plane, (*position.shape, plane.shape[-1])) for plane in planes]
+        return [*planes, position[..., None] == floor, one_hot(state.facing, 4)]
 
     def _spec(self, *, actions: int, item_planes: int, gauges: int, noise: tuple[int, int]) -> Spec:
         """`noise` is that of a reset and of a step."""
@@ -122,3 +110,18 @@ class Arena(GridGame[State]):
         high = np.concatenate([*planes, np.ones(gauges)], dtype=np.float32)
         seats, steps = len(self.thresholds), self.max_steps
         return Spec(seats, actions, np.zeros_like(high), high, steps, *noise, short_episode=steps)
+
+
+def _bodies(state: Any, cells: Array, obstacles: Array, facings: Array) -> Array:
+    """The plane of bodies at the `cells` in view, given everyone's facing as seen, [E, ·, N].
+
+    Beams and agents are painted on the view: on the map, XLA would redo them for each cell read.
+    """
+    xp, codes = namespace(cells), obstacles
+    if hasattr(state, "beams"):
+        beams = xp.reshape(state.beams, (state.beams.shape[0], 1, -1))
+        codes = xp.where(among(cells, beams) & (codes == 0), BEAM, codes)
+    for seat in range(state.position.shape[1]):
+        here = cells == state.position[:, seat, None, None]
+        codes = xp.where(here, AGENT + 4 * seat + facings[..., seat, None], codes)
+    return floats(codes) / 64

@@ -9,7 +9,7 @@ from operator import or_
 
 import numpy as np
 
-from aht_envs.arrays import Array, constant, lookup, namespace, one_hot
+from aht_envs.arrays import Array, constant, indices, lookup, namespace
 
 NOWHERE = -1
 """The cell of an absent agent, and of whatever a wall cuts off."""
@@ -111,6 +111,11 @@ def numbered(cells: np.ndarray, size: int) -> np.ndarray:
     return places
 
 
+def among(cells: Array, few: Array) -> Array:
+    """Whether each of `cells` is one of `few` [..., K]. Unlike a reduction, this fuses."""
+    return reduce(or_, (cells == few[..., k, None] for k in range(few.shape[-1])))
+
+
 def marked(places: Array, size: int) -> Array:
-    """Flags [..., size], set at each of a few places [..., K]. It fuses, unlike a scatter."""
-    return reduce(or_, (one_hot(places[..., k], size) for k in range(places.shape[-1])))
+    """Flags [..., size], set at each of a few places [..., K]."""
+    return among(indices(size, places), places)
