@@ -11,7 +11,7 @@ import numpy as np
 
 from aht.core.backend import backend_of
 from aht.core.trees import tree_index, tree_map, tree_stack
-from aht.hosted.session import Session, sizes
+from aht.hosted.session import Session, propositions, sizes
 from aht_envs import Game, Outcome, Spec
 from aht_envs.arrays import Array, constant, draw_below, namespace
 from aht_envs.settings import setting
@@ -29,6 +29,7 @@ class HostState(NamedTuple):
     history: Array  # [E, max_steps, N]
     observation: Array  # [E, N, D]
     legal: Array  # [E, N, A]
+    labels: Array  # [E, P], or None without propositions
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,13 @@ class HostGame(Game[HostState]):
         high = np.full(width, math.inf, np.float32)
         return Spec(seats, actions, -high, high, self.max_steps, reset_noise=1)
 
+    @cached_property
+    def propositions(self) -> tuple[str, ...]:
+        return propositions(self.factory())
+
+    def labels(self, state: HostState) -> Array:
+        return state.labels
+
     def reset(self, noise: Array) -> HostState:
         """Only draws seeds. Most prepared starts go unused, so the env is reset in `begin`."""
         xp, spec, seed = namespace(noise), self.spec, draw_below(SEEDS, noise[:, 0])
@@ -63,6 +71,7 @@ class HostGame(Game[HostState]):
             history=blank(xp.int16, self.max_steps, spec.num_seats),
             observation=blank(xp.float32, spec.num_seats, spec.observation_size),
             legal=~blank(xp.bool, spec.num_seats, spec.num_actions),
+            labels=blank(xp.bool, len(self.propositions)) if self.propositions else None,
         )
 
     def begin(self, state: HostState, starting: Array) -> HostState:
@@ -108,6 +117,8 @@ class HostGame(Game[HostState]):
             reward, terminated, truncated = session.step(joint)
             state.history[env, min(state.time[env], self.max_steps - 1)] = joint
             state.time[env] += 1
+            if self.propositions:
+                state.labels[env] = session.labels()
             state.observation[env], state.legal[env] = session.seen
             truncated |= not terminated and state.time[env] >= self.max_steps
             if terminated or truncated:

@@ -42,11 +42,16 @@ def sizes(env: Any) -> tuple[int, int, int]:
     return len(agents), actions, max(spaces.flatdim(_observation_space(env, a)) for a in agents)
 
 
+def propositions(env: Any) -> tuple[str, ...]:
+    """What the env may list in an agent's `info["labels"]`, for temporal objectives."""
+    return tuple(getattr(env.unwrapped, "propositions", ()))
+
+
 class Session:
     """Observations are flattened and padded with zeros. An absent agent has one legal action."""
 
     def __init__(self, env: Any, spec: Spec) -> None:
-        self._env, self._spec = env, spec
+        self._env, self._spec, self._propositions = env, spec, propositions(env)
         self._seats = {agent: seat for seat, agent in enumerate(env.possible_agents)}
         self._spaces = {agent: _observation_space(env, agent) for agent in self._seats}
 
@@ -67,6 +72,17 @@ class Session:
         cut = any(flag and not terminated.get(agent) for agent, flag in truncated.items())
         return rewards, over and not cut, over and cut
 
+    def labels(self) -> list[bool]:
+        """Which propositions the last step made true, by any agent's info."""
+        told = [info["labels"] for info in self._infos.values() if "labels" in info]
+        true = {name for names in told for name in ([names] if isinstance(names, str) else names)}
+        if not told or not true <= set(self._propositions):
+            raise UserError(
+                f"After each step, info['labels'] must list those of {list(self._propositions)} "
+                f"that are true, not {told[0] if told else None!r}."
+            )
+        return [name in true for name in self._propositions]
+
     def _look(self, observations: Mapping[Any, Any], infos: Mapping[Any, Any]) -> None:
         from gymnasium.spaces import flatten
 
@@ -85,4 +101,4 @@ class Session:
                 rows[seat, : len(flat)] = flat
                 legal[seat, : self._env.action_space(agent).n] = mask
         legal[~legal.any(axis=1), 0] = True
-        self.seen = rows, legal
+        self.seen, self._infos = (rows, legal), infos

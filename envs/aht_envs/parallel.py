@@ -33,7 +33,7 @@ class ParallelGame(ParallelEnv):  # type: ignore[misc]
 
     def __init__(self, game: Game[Any], name: str, render_mode: str | None = None) -> None:
         spec = game.spec
-        self.game = game
+        self.game, self.propositions = game, game.propositions
         self.metadata = {"name": f"{name}_v{game.version}", **RENDER_METADATA}
         self.render_mode = render_mode and resolve(
             "render mode", render_mode, RENDER_METADATA["render_modes"]
