@@ -13,7 +13,7 @@ def show_suites(built: dict[Path, Suite]) -> None:
             (e.name, e.split, f"{e.self_play:.4g}", f"{e.reached:.4g}", f"{e.bound:.4g}", e.source)
             for e in suite.entries
         ]
-        headers = ("Teammate", "Split", "Self-play", "Responder", "Bound", "Set by")
+        headers = ("Teammate", "Split", "Self-play", "Champion", "Bound", "Set by")
         table(headers, rows, numbers=False, width=120)
         print(f"Saved in {path}")
 

@@ -32,13 +32,13 @@ class Referee:
         self._seeds = count(self.first_seed)
 
     def with_self_play(self, suite: Suite) -> Suite:
-        """Make each teammate its own first responder."""
+        """Make each teammate its own first champion."""
         by_seat = self._in_pairs(suite, suite.teammates, self.replay)
         entries = (
             _answered(entry, SELF_PLAY, returns)._replace(self_play=_mean(returns))
             for entry, returns in zip(suite.entries, by_seat, strict=True)
         )
-        return replace(suite, entries=tuple(entries), responders=suite.teammates)
+        return replace(suite, entries=tuple(entries), champions=suite.teammates)
 
     def contest_in_pairs(self, suite: Suite, fields: Sequence[Population]) -> Suite:
         """Member k of each field is a candidate for teammate k. Its name says where it is from."""
@@ -64,10 +64,10 @@ class Referee:
             if _mean(returns) > _to_beat(entries[k]):
                 entries[k] = _answered(entries[k], challenger.names[0], returns)
                 winners[k] = Population.of(*challenger.policy(0), entries[k].name)
-        responders = suite.responders and Population.join(
-            [winners.get(k) or suite.responders.take([k]) for k in range(len(entries))]
+        champions = suite.champions and Population.join(
+            [winners.get(k) or suite.champions.take([k]) for k in range(len(entries))]
         )
-        return replace(suite, entries=tuple(entries), responders=responders)
+        return replace(suite, entries=tuple(entries), champions=champions)
 
     def _in_pairs(self, suite: Suite, field: Population, episodes: int) -> np.ndarray:
         """Mean returns [teammate, seat] of member k with teammate k."""
@@ -86,16 +86,22 @@ class Referee:
         return np.tile(np.unique(Evaluation().seats(suite.game, suite.seat)), episodes)
 
 
+def champions_as_responders(suite: Suite) -> Suite:
+    """To be called before any policy competes that has met several teammates."""
+    entries = tuple(entry._replace(responder=entry.champion) for entry in suite.entries)
+    return replace(suite, entries=entries, responders=suite.champions)
+
+
 def _promising(suite: Suite, means: np.ndarray) -> list[int]:
     """The teammates with whom some candidate seems to beat the best so far."""
     return [k for k, entry in enumerate(suite.entries) if means[:, k].max() > _to_beat(entry)]
 
 
 def _holds_title(suite: Suite, member: int, challenger: Population) -> bool:
-    """Replaying the present responder would only take the larger of two noisy means."""
-    if suite.responders is None:
+    """Replaying the present champion would only take the larger of two noisy means."""
+    if suite.champions is None:
         return False
-    holder, rival = suite.responders.policy(member), challenger.policy(0)
+    holder, rival = suite.champions.policy(member), challenger.policy(0)
     return holder.agent == rival.agent and identity(holder) == identity(rival)
 
 
@@ -103,13 +109,13 @@ def _to_beat(entry: Entry) -> float:
     return entry.bound if entry.reached is None else entry.reached
 
 
-def _answered(entry: Entry, responder: str, by_seat: np.ndarray) -> Entry:
-    """The entry with a better responder, which raises the bound unless that is higher still."""
-    entry = entry._replace(reached=(reached := _mean(by_seat)), responder=responder)
+def _answered(entry: Entry, champion: str, by_seat: np.ndarray) -> Entry:
+    """The entry with a better champion, which raises the bound unless that is higher still."""
+    entry = entry._replace(reached=(reached := _mean(by_seat)), champion=champion)
     if reached <= entry.bound:
         return entry
     seat_bounds = tuple(by_seat.round(_DIGITS).tolist())
-    return entry._replace(bound=reached, source=responder, seat_bounds=seat_bounds)
+    return entry._replace(bound=reached, source=champion, seat_bounds=seat_bounds)
 
 
 def _mean(by_seat: np.ndarray) -> float:

@@ -30,7 +30,9 @@ class Entry(NamedTuple):
     """The bound for each seat of the ego, if it was measured."""
     self_play: float | None = None
     reached: float | None = None
-    """What its responder earned on fresh episodes. Only a published bound is higher."""
+    """What its champion earned on fresh episodes. Only a published bound is higher."""
+    champion: str | None = None
+    """Where its champion came from."""
     responder: str | None = None
     """Where its responder came from."""
 
@@ -43,7 +45,9 @@ class Suite:
     teammates: Population
     """In the order of `entries`, and under their names."""
     responders: Population | None = None
-    """For each teammate, the best policy found beside it."""
+    """For each teammate, the best policy found that has met no other: these show diversity."""
+    champions: Population | None = None
+    """For each teammate, the best policy found at all: these set the bounds."""
     name: str = "aht"
     version: int = 1
     """Rises when the teammates change."""
@@ -70,6 +74,7 @@ class Suite:
             entries=tuple(self.entries[member] for member in members),
             teammates=self.teammates.take(members),
             responders=self.responders and self.responders.take(members),
+            champions=self.champions and self.champions.take(members),
         )
 
     @property

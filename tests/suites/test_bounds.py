@@ -6,6 +6,7 @@ import pytest
 
 import aht
 from aht.cli.main import main
+from aht.core.identity import identities
 from aht.core.population import Population
 from aht.evaluation.bounds import Referee
 from aht.evaluation.suite import Entry, Suite
@@ -54,8 +55,8 @@ def test_each_teammate_gets_the_best_of_its_own_candidates():
     after = referee.contest_in_pairs(start, fields)
     assert [entry.source for entry in after.entries] == ["always_0", "self-play"]
     assert after.entries[0].bound == pytest.approx(1 / 3, abs=0.06)
-    assert after.responders.names == ("random", "always_2")
-    assert after.responders.policy(0).params == team("always_0").policy(0).params
+    assert after.champions.names == ("random", "always_2")
+    assert identities(after.champions) == identities(team("always_0", "always_2"))
 
 
 def test_raised_bounds_are_a_new_version_that_scores_carry(tmp_path, capsys):

@@ -52,9 +52,10 @@ def test_every_generator_is_tested_and_every_bound_has_its_policy(built):
     assert len(suite.only("validation").entries) == 1
     assert len(set(identities(suite.teammates))) == 3
     for k, entry in enumerate(suite.entries):
+        assert "generalist" not in entry.responder
         assert entry.bound == entry.reached >= entry.self_play
         pair = {"teammates": suite.teammates.take([k]), "episodes": 1024, "backend": "torch"}
-        again = aht.score(suite.responders.policy(k), TASK, **pair)["score"]
+        again = aht.score(suite.champions.policy(k), TASK, **pair)["score"]
         assert again == pytest.approx(entry.bound, abs=0.8)
 
 

@@ -42,7 +42,7 @@ def test_a_benchmark_suite_has_every_kind_and_separate_validation_teammates(task
 def test_no_bound_is_below_self_play_or_a_published_one(task):
     suite = shipped(task)
     entries = {entry.name: entry for entry in suite.entries}
-    assert (suite.name, len(suite.responders)) == ("aht", len(entries))
+    assert (suite.name, len(suite.responders), len(suite.champions)) == ("aht", *[len(entries)] * 2)
     assert ("human_proxy" in entries) == ("hanabi" not in task)
     assert all(e.source and e.bound >= e.reached >= e.self_play for e in entries.values())
     for mate in catalogue.declared(TASKS[task]):
@@ -69,11 +69,12 @@ def test_teammates_still_earn_their_recorded_self_play(task):
 def test_a_test_teammate_is_refused_however_it_is_passed(tmp_path):
     suite = shipped(LBF)
     learned = next(e.name for e in suite.only("test").entries if e.kind == "brdiv")
-    answered = next(e.name for e in suite.entries if e.responder.startswith("ppo_"))
+    general = next(e.name for e in suite.only("validation").entries if "generalist" in e.champion)
     ways = [
         *("test", "Seq-Agent-Col", "human_proxy_greedy", learned, ["random", learned]),
         suite.teammates.policy(learned),
-        suite.responders.policy(answered),
+        suite.responders.policy(learned),
+        suite.champions.policy(general),
         SHIPPED / LBF / "teammates" / f"{learned}.safetensors",
     ]
     for teammates in ways:

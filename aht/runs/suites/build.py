@@ -10,8 +10,8 @@ from typing import Any
 from aht.algorithms.ppo_ego import PPOEgo
 from aht.core.backend import load_backend
 from aht.core.networks import Network
-from aht.core.population import Policy, Population
-from aht.evaluation.bounds import SELF_PLAY, Referee
+from aht.core.population import Bank, Policy, Population
+from aht.evaluation.bounds import SELF_PLAY, Referee, champions_as_responders
 from aht.evaluation.suite import Suite
 from aht.runs import lifecycle
 from aht.runs.config import Choice, Origin, RunConfig, Task
@@ -115,36 +115,24 @@ class _Builder:
 
         plan = self._plan("ppo_ego", self._generalist(len(team)), team)
         generalist = work.agents("generalist", plan, team)[0]
-        fields = {
-            "ppo_br from scratch": self._responders(work, "scratch", team, recipe.scratch),
-            "ppo_br from the generalist": self._responders(
-                work, "warm", team, self._warm, generalist
-            ),
-            "ppo_ego, the generalist": [generalist.policy(0)] * len(team),
-        }
+        scratch = _field("ppo_br from scratch", self._responses(work, "scratch", team))
+        warm = _field("ppo_br from the generalist", self._responses(work, "warm", team, generalist))
+        general = _field("ppo_ego, the generalist", [generalist.policy(0)] * len(team))
 
         if self.progress:
             print(f"Measuring the bounds of {self.task.name}", file=sys.stderr)
-        trained = [
-            Population.join([Population.of(*slim(policy), label) for policy in policies])
-            for label, policies in fields.items()
-        ]
-        rivals = [*trained, _greedy(trained[1])]
-        rivals += [partners, _greedy(partners)] if candidates else []
         referee = Referee(backend, seed + 1, recipe.screening, recipe.replay)
-        measured = referee.contest_in_pairs(referee.with_self_play(members), rivals)
-        return referee.contest(measured, _labelled_responders(measured))
+        specialists = [scratch, partners] if candidates else [scratch]
+        suite = referee.contest_in_pairs(referee.with_self_play(members), specialists)
+        suite = champions_as_responders(suite)
+        suite = referee.contest_in_pairs(suite, [warm, _greedy(warm), general])
+        return referee.contest(suite, _labelled_champions(suite))
 
-    def _responders(
-        self,
-        work: Workshop,
-        name: str,
-        team: Population,
-        settings: Mapping[str, Any],
-        start: Population | None = None,
+    def _responses(
+        self, work: Workshop, name: str, team: Population, start: Population | None = None
     ) -> list[Policy]:
         """One for each teammate. Those of a bank are the seeds of one run, and compile once."""
-        responders = []
+        settings, responders = self._warm if start else self.recipe.scratch, []
         for number, (bank, first) in enumerate(zip(team.banks, team.offsets, strict=False)):
             each = [
                 replace(Population.of(*team.policy(first + member), "teammate"), provenance="suite")
@@ -177,24 +165,22 @@ class _Builder:
         return lifecycle.plan(algo, game, teammates, guarded=False, **options)[0]
 
 
+def _field(label: str, policies: Sequence[Policy]) -> Population:
+    return Population.join([Population.of(*slim(policy), label) for policy in policies])
+
+
 def _greedy(field: Population) -> Population:
-    banks = (
-        bank._replace(
-            agent=replace(bank.agent, greedy=True),
-            names=tuple(f"{name}, greedy" for name in bank.names),
-        )
-        if isinstance(bank.agent, Network)
-        else bank
-        for bank in field.banks
-    )
-    return replace(field, banks=tuple(banks))
+    ((network, params, names),) = field.banks
+    assert isinstance(network, Network)
+    labels = tuple(f"{name}, greedy" for name in names)
+    return Population((Bank(replace(network, greedy=True), params, labels),))
 
 
-def _labelled_responders(suite: Suite) -> Population:
-    assert suite.responders
+def _labelled_champions(suite: Suite) -> Population:
+    assert suite.champions
     labels = (
-        e.name if e.responder == SELF_PLAY else f"{e.responder}, of {e.name}" for e in suite.entries
+        e.name if e.champion == SELF_PLAY else f"{e.champion}, of {e.name}" for e in suite.entries
     )
     return Population.join(
-        [Population.of(*suite.responders.policy(k), label) for k, label in enumerate(labels)]
+        [Population.of(*suite.champions.policy(k), label) for k, label in enumerate(labels)]
     )

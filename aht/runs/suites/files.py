@@ -1,4 +1,4 @@
-"""A suite's folder: `suite.json`, and a file for each learned teammate and each responder."""
+"""A suite's folder: `suite.json`, and a file for each player that has no name in the library."""
 
 import json
 from collections.abc import Mapping
@@ -21,12 +21,14 @@ from aht.runs.config import Task
 from aht.runs.files import FORMAT, check_format, write_atomically
 from aht.teammates import catalogue
 from aht_envs import UserError
+from aht_envs.names import resolve
 
 SHIPPED = Path(aht.teammates.__file__).with_name("suites")
 MANIFEST = "suite.json"
 REGISTERED: dict[str, Path] = {}
 """By task, the folders that users have put in place of the shipped ones."""
 _ABOUT = ("name", "version", "bounds_version", "seat")
+_ROLES = ("teammates", "responders", "champions")
 
 
 def open_suite(source: str | PathLike[str] | None, task: Task) -> Suite:
@@ -60,7 +62,9 @@ def find_suite(source: str | PathLike[str] | None, task: Task) -> Suite | None:
             seat=catalogue.ego_seat(task.game),
         )
     everyone = Population.join([suite.teammates, players])
-    return replace(suite, entries=suite.entries + entries, teammates=everyone, responders=None)
+    return replace(
+        suite, entries=suite.entries + entries, teammates=everyone, responders=None, champions=None
+    )
 
 
 def holds_suite(root: Path, task: str) -> Path | None:
@@ -108,15 +112,16 @@ def load_suite(folder: Path, task: Task) -> Suite:
     owner = task._replace(name=stored["task"])
     try:
         entries = tuple(_entry(listed) for listed in stored["teammates"])
-        teammates, responders = (
-            [_player(folder, role, listed, owner) for listed in stored["teammates"] if listed[role]]
-            for role in ("teammate", "best_response")
-        )
+        teams: dict[str, Any] = {
+            role: Population.join(
+                [_player(folder, role, one, owner) for one in stored["teammates"]]
+            )
+            for role in _ROLES
+            if role == "teammates" or all(role in one["players"] for one in stored["teammates"])
+        }
     except (KeyError, TypeError) as error:
         raise UserError(f"{folder / MANIFEST} is damaged ({error!r}).") from None
-    answers = Population.join(responders) if len(responders) == len(entries) else None
-    about = {key: stored[key] for key in _ABOUT}
-    suite = Suite(task.name, task.game, entries, Population.join(teammates), answers, **about)
+    suite = Suite(task.name, task.game, entries, **teams, **{key: stored[key] for key in _ABOUT})
     suite.check_bounds()
     return suite
 
@@ -130,13 +135,12 @@ def _entry(listed: Mapping[str, Any]) -> Entry:
 
 
 def _player(folder: Path, role: str, listed: Mapping[str, Any], task: Task) -> Population:
-    """A player that the library knows by name has no file."""
-    name, place = listed["name"], listed[role]
+    name, place = listed["name"], listed["players"][role]
     try:
         if "known_as" in place:
             player = catalogue.scripted_population(task.game, [place["known_as"]])
         else:
-            (player,) = load_populations(_file(folder, role, name), task).values()
+            (player,) = load_populations(_file(folder, *place["file"]), task).values()
     except (UserError, OSError) as error:
         raise UserError(f"The {_title(role, name)} of {folder} cannot be loaded: {error}") from None
     policy = player.policy(0)
@@ -148,23 +152,21 @@ def _player(folder: Path, role: str, listed: Mapping[str, Any], task: Task) -> P
 def save_suite(folder: Path, suite: Suite, task: Task) -> None:
     """The manifest goes last, so a folder that has one is whole."""
     suite.check_bounds()
-    known = catalogue.ready_made(task.game)
-    by_identity = {(identity(policy), policy.agent): name for name, policy in known.items()}
+    known = catalogue.ready_made(task.game).items()
+    places: dict[Any, dict[str, Any]] = {(identity(p), p.agent): {"known_as": n} for n, p in known}
 
-    def store(role: str, players: Population | None, index: int) -> dict[str, str] | None:
-        if players is None:
-            return None
-        policy, entry = players.policy(index), suite.entries[index]
-        place = {"identity": identity(policy)}
-        if name := by_identity.get((place["identity"], policy.agent)):
-            return place | {"known_as": name}
-        path = _file(folder, role, entry.name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        player = Population.of(policy.agent, _compact(policy), entry.name)
-        save_agents(path, {0: replace(player, provenance=_title(role, entry.name))}, task)
-        return place
+    def store(role: str, index: int) -> dict[str, Any]:
+        """A player is stored once, however many parts it plays."""
+        policy, name = getattr(suite, role).policy(index), suite.entries[index].name
+        if (key := (identity(policy), policy.agent)) not in places:
+            places[key], path = {"file": [role, name]}, _file(folder, role, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            player = Population.of(policy.agent, _compact(policy), name)
+            save_agents(path, {0: replace(player, provenance=_title(role, name))}, task)
+        return {"identity": key[0], **places[key]}
 
-    roles = {"teammate": suite.teammates, "best_response": suite.responders}
+    members = range(len(suite.entries))
+    players = {r: [store(r, index) for index in members] for r in _ROLES if getattr(suite, r)}
     manifest = {
         "format": FORMAT,
         **{key: getattr(suite, key) for key in _ABOUT},
@@ -172,7 +174,7 @@ def save_suite(folder: Path, suite: Suite, task: Task) -> None:
         "game_version": task.game.version,
         "game": catalogue.dynamics(task.game),
         "teammates": [
-            entry._asdict() | {role: store(role, players, index) for role, players in roles.items()}
+            entry._asdict() | {"players": {role: players[role][index] for role in players}}
             for index, entry in enumerate(suite.entries)
         ],
     }
@@ -195,11 +197,11 @@ def file_name(name: str) -> str:
 
 
 def _file(folder: Path, role: str, name: str) -> Path:
-    return folder / f"{role}s" / f"{file_name(name)}.safetensors"
+    return folder / resolve("role", role, _ROLES) / f"{file_name(name)}.safetensors"
 
 
 def _title(role: str, name: str) -> str:
-    return f"teammate '{name}'" if role == "teammate" else f"best response to '{name}'"
+    return f"teammate '{name}'" if role == "teammates" else f"{role[:-1]} of '{name}'"
 
 
 def _plain(data: Any) -> Any:

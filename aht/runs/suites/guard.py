@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aht.core.identity import identities
+from aht.core.identity import identities, identity
 from aht.core.population import Population
 from aht.evaluation.heldout import Evaluation
 from aht.evaluation.scoresheet import Scoresheet
@@ -83,15 +83,19 @@ def refuse_test_teammates(task: Task, met: Collection[str], sources: Collection[
 
 
 def _sealed(suite: Suite | None) -> dict[str, str]:
-    """By identity: the test teammates, and the responders, which have trained with them."""
+    """By identity: the test teammates, and the policies that the build trained with them."""
     if suite is None or catalogue.is_exercise(suite.game):
         return {}
-    answers = identities(suite.responders) if suite.responders else []
-    sealed = {
-        mark: f"The best response to '{entry.name}' has trained with test teammates"
-        for entry, mark in zip(suite.entries, answers, strict=False)
-        if entry.responder and entry.responder.startswith("ppo_")
-    }
+    sealed, trained = {}, "has trained with test teammates"
+    for k, entry in enumerate(suite.entries):
+        if suite.champions and "generalist" in (entry.champion or ""):
+            sealed[identity(suite.champions.policy(k))] = (
+                f"The champion of '{entry.name}' {trained}"
+            )
+        if suite.responders and entry.split == "test":
+            sealed[identity(suite.responders.policy(k))] = (
+                f"The responder of '{entry.name}' {trained}"
+            )
     return sealed | {
         mark: f"'{entry.name}' is a test teammate of {suite.task}"
         for entry, mark in zip(suite.entries, identities(suite.teammates), strict=True)

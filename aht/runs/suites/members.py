@@ -9,6 +9,7 @@ import numpy as np
 
 from aht.core.networks import Network
 from aht.core.population import Policy, Population
+from aht.evaluation.bounds import SELF_PLAY
 from aht.evaluation.events import event_counts
 from aht.evaluation.selection import select
 from aht.evaluation.suite import Entry, Suite
@@ -69,7 +70,8 @@ def choose_members(
     partners = Population.join(
         [
             Population.of(
-                *one.partner, "itself" if one.partner is one.teammate else f"its {one.kind} partner"
+                *one.partner,
+                SELF_PLAY if one.partner is one.teammate else f"its {one.kind} partner",
             )
             for one in chosen
         ]

@@ -25,8 +25,8 @@ tuned:
       lbrdiv: {steps: 36_000_000}
       comedi: {steps: 48_000_000}
     generalist: &large {steps: 20_000_000, gamma: 0.95, gae_lambda: 0.9, ent_coef: 0.02}
-    scratch: {steps: 1_500_000, gamma: 0.95, gae_lambda: 0.9, ent_coef: 0.01}
-    warm: {steps: 800_000}
+    scratch: {steps: 2_000_000, gamma: 0.95, gae_lambda: 0.9, ent_coef: 0.01}
+    warm: {steps: 500_000}
   cramped_room:
     generators: *once
     scratch: &kitchen {ent_coef: 0.04}
@@ -45,8 +45,8 @@ tuned:
     envs_each: 12
     screening: 256
     replay: 1024
-    scratch: &cards_scratch {num_envs: 256, ent_coef: 0.04}
-    warm: {steps: 1_500_000, num_envs: 256, lr: 2.0e-3, ent_coef: 0.02}
+    scratch: &cards_scratch {steps: 2_000_000, num_envs: 256, ent_coef: 0.04}
+    warm: {steps: 1_200_000, num_envs: 256, lr: 2.0e-3, ent_coef: 0.02}
 
   # These get their scripted teammates and proxies only.
   lbf_7x7_levels:
