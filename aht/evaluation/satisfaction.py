@@ -23,7 +23,7 @@ class Played(NamedTuple):
     satisfied: np.ndarray  # [episode, seat] bool, as the monitors say
     returns: np.ndarray  # [episode, seat]: the sum of the reward that the game pays
     film: Any
-    """The first episode's states."""
+    """The first episode's states, for the first profile only."""
 
 
 def in_seat(profile: Population, seat: int) -> Population:
@@ -56,7 +56,7 @@ def play_profiles(
         for batch in range(batches):
             watched = watch_episodes(list(streams.values()), backend, watch, seed=batch)
             for index, one in zip(streams, watched, strict=True):
-                parts[index].append(_first_episodes(one))
+                parts[index].append(_first_episodes(one, filmed=index == 0))
     joined = (tree_index(tree_concat([part[:2] for part in own]), slice(episodes)) for own in parts)
     return [Played(*both, own[0].film) for both, own in zip(joined, parts, strict=True)]
 
@@ -99,9 +99,11 @@ def _margin(objective: Objective, ends: np.ndarray) -> np.ndarray:
     return objective.threshold - ends[:, 1]
 
 
-def _first_episodes(watched: Watched) -> Played:
+def _first_episodes(watched: Watched, *, filmed: bool) -> Played:
     (holds, rewards, (before, after)), lengths = watched.seen, watched.lengths
     running = np.arange(len(holds))[:, None] < lengths
     film = tree_concat([tree_index(before, slice(1)), tree_index(after, slice(lengths[0]))])
     last = holds[lengths - 1, np.arange(len(lengths))]
-    return Played(last, rewards.sum(axis=0, where=running[..., None], dtype=float), film)
+    return Played(
+        last, rewards.sum(axis=0, where=running[..., None], dtype=float), film if filmed else None
+    )

@@ -34,7 +34,7 @@ class Verification:
     calculate_conv: bool | None = setting(
         None, "Whether to measure NashConv. By default, training does where it is exact and quick."
     )
-    calculate_conv_quick: bool = setting(False, "Measure NashConv, for the first seed only.")
+    calculate_conv_quick: bool = setting(False, "Train deviators, for the first seed only.")
     eval_episodes: int = setting(
         1000, "Episodes that compare a deviation with the profile.", low=1, high=MAX_EPISODES
     )

@@ -30,7 +30,7 @@ from aht.runs.trainer import Trainer
 from aht_envs import UserError
 from aht_envs.objectives import Monitored, monitored
 
-QUICK_BRANCHES = 2**14
+QUICK_BRANCHES = 2**17
 """The exact search that follows training unasked."""
 CURVE_POINTS = 100
 DEVIATOR_BLOCK = 20
@@ -66,6 +66,8 @@ def verify_run(
     result = folder.read_result()
     # The agents are the same, so figures that were not measured again still stand.
     found["nashconv"] = result.get("nashconv", {}) | found["nashconv"]
+    if "exact" in found["nashconv"]:
+        found["nashconv"].pop("not_exact_because", None)
     result |= found
     result["seconds"]["evaluate"] += spent
     page = render_verified(
@@ -118,7 +120,6 @@ def _measure(
         satisfaction["handcrafted_return"] = [one.returns.mean(axis=0).tolist() for one in played]
 
     nashconv: dict[str, Any] = {}
-    profiles = profiles[: 1 if settings.calculate_conv_quick else None]
     if settings.trains_deviators or settings.calculate_conv is None:
         limit = MAX_BRANCHES if settings.trains_deviators else QUICK_BRANCHES
         try:
@@ -126,6 +127,7 @@ def _measure(
         except OutOfReachError as reason:
             nashconv["not_exact_because"] = str(reason)
     if settings.trains_deviators:
+        profiles = profiles[: 1 if settings.calculate_conv_quick else None]
         same = settings.eval_episodes == settings.satisfaction_eval_episodes
         kept = satisfied[: len(profiles)] if same else _verdicts(config, settings, profiles)
         seats, deviated = range(game.spec.num_seats), []

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 from aht_envs.errors import UserError
 from aht_envs.names import resolve
+from aht_envs.settings import at_most
 
 FUTURE = ("X", "WX", "U", "R", "F", "G")
 PAST = ("Y", "S", "O", "H")
 MAX_LENGTH = 2000
+MAX_SUBFORMULAS = 200
 MAX_PROPOSITIONS = 12
 
 # From the loosest binding to the tightest. Operators may be run together, as in `GF a`.
@@ -58,8 +60,7 @@ class Formula(NamedTuple):
 
 def parse(text: str, known: Sequence[str] | None = None) -> Formula:
     """Read a formula. If the `known` propositions are given, it may use no others."""
-    if len(text) > MAX_LENGTH:
-        raise UserError(f"A formula may have at most {MAX_LENGTH:,} characters, not {len(text):,}.")
+    at_most(MAX_LENGTH, "The characters of a formula", len(text))
     nodes: dict[Node, int] = {}
     places: dict[int, int] = {}
     first_use: dict[bool, Any] = {}
@@ -81,11 +82,8 @@ def parse(text: str, known: Sequence[str] | None = None) -> Formula:
             "but must be all one or all the other."
         )
     formula = Formula(tuple(nodes))
-    if len(formula.propositions) > MAX_PROPOSITIONS:
-        raise UserError(
-            f"The formula {quoted(text)} has {len(formula.propositions)} propositions, "
-            f"and the limit is {MAX_PROPOSITIONS}."
-        )
+    at_most(MAX_PROPOSITIONS, f"The propositions in {quoted(text)}", len(formula.propositions))
+    at_most(MAX_SUBFORMULAS, f"The distinct subformulas of {quoted(text)}", len(nodes))
     return formula
 
 

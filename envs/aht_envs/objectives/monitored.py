@@ -203,6 +203,7 @@ def monitored(game: Game[Any], **settings: Any) -> Monitored:
     """Attach monitors to a game: for its own objectives, unless `settings` give `formulas`."""
     if not game.propositions:
         raise UserError(f"{type(game).__name__} emits no propositions, so it takes no objectives.")
+    _check_labels(game)
     played = override(game if isinstance(game, Monitored) else Monitored(game), settings, "task")
     if not (played.formulas or played.game.objectives):
         raise UserError(f"{type(game).__name__} has no objectives of its own: give `formulas`.")
@@ -243,6 +244,15 @@ def options_of(game: Game[Any]) -> dict[str, Any]:
         ("formulas", "thresholds", "comparators"), zip(*game.objectives, strict=True), strict=True
     )
     return values(game.game) | values(game) | dict(spelled)
+
+
+def _check_labels(game: Game[Any]) -> None:
+    labels = game.labels(game.reset(np.full((1, game.spec.reset_noise), 0.5, np.float32)))
+    if labels.shape != (1, len(game.propositions)) or labels.dtype != bool or labels.any():
+        raise UserError(
+            f"The labels of {type(game).__name__} must be one bool for each of its "
+            f"{len(game.propositions)} propositions, all false after a reset, not {labels!r}."
+        )
 
 
 def _separated(texts: Sequence[str] | None) -> list[str]:

@@ -119,7 +119,10 @@ def _draft(formula: Formula, limit: int) -> tuple[np.ndarray, np.ndarray]:
 
     def successors(state: np.ndarray) -> np.ndarray:
         truth = _truth(nodes, atoms, dict(zip(temporal, state, strict=False)))
-        return np.stack(np.broadcast_arrays(letters, *(truth[at] for at in [*handed, -1]))[1:], 1)
+        rows = np.empty((len(letters), len(state)), bool)
+        for column, at in enumerate([*handed, -1]):
+            rows[:, column] = truth[at]
+        return rows
 
     edge = {at: np.bool_(nodes[at].operator in _TRUE_AT_BOUNDARY) for at in temporal}
     empty = _truth(nodes, dict.fromkeys(names, np.False_), edge, at_boundary=True)[-1]
