@@ -8,9 +8,11 @@ from aht.core.backend import Backend
 from aht.core.population import Policy, Population
 from aht.runs.api import configure, gym_env, gym_vector_env, load, resume, run, train
 from aht.runs.api import evaluate as eval
+from aht.runs.behaviours import behaviours
 from aht.runs.benchmark import bench
 from aht.runs.compare import compare
 from aht.runs.contract import check
+from aht.runs.crossplay import crossplay
 from aht.runs.data import data
 from aht.runs.experiment import human_aware
 from aht.runs.extend import load_installed_plugins, register_suite, register_task, register_teammate
@@ -38,10 +40,12 @@ __all__ = [
     "Run",
     "UserError",
     "ah2ac2",
+    "behaviours",
     "bench",
     "check",
     "compare",
     "configure",
+    "crossplay",
     "data",
     "eval",
     "export",

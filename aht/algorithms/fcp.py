@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aht.algorithms.ippo import IPPO, SelfPlayState
+from aht.algorithms.ippo import SelfPlay, SelfPlayState
 from aht.core.backend import backend_of
 from aht.core.population import Population
 from aht.core.trees import tree_index, tree_map, tree_stack
@@ -14,7 +14,7 @@ from aht_envs.arrays import indices, namespace
 
 @register_algorithm
 @dataclass(frozen=True)
-class FCP(IPPO):
+class FCP(SelfPlay):
     """A population made of the checkpoints of independent self-play runs."""
 
     name = "fcp"
@@ -35,12 +35,12 @@ class FCP(IPPO):
 
     def init(self, context: Context) -> SelfPlayState:
         members = range(self.population_size)
-        return tree_stack([IPPO.init(self, context.of_member(member)) for member in members])
+        return tree_stack([SelfPlay.init(self, context.of_member(member)) for member in members])
 
     def update(self, context: Context, state: SelfPlayState) -> tuple[SelfPlayState, Metrics]:
         members = indices(self.population_size, context.done)
         state, metrics = backend_of(members).map(
-            lambda run: IPPO.update(self, context.of_member(run[0]), run[1]), (members, state)
+            lambda run: SelfPlay.update(self, context.of_member(run[0]), run[1]), (members, state)
         )
         return state, pooled(metrics)
 

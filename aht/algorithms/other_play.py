@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from aht.algorithms.ippo import IPPO
+from aht.algorithms.ippo import SelfPlay
 from aht.core.population import Population
 from aht.learning import Context, Learner, Side, Stream, register_algorithm
 from aht_envs import Game, UserError
@@ -11,7 +11,7 @@ from aht_envs import Game, UserError
 
 @register_algorithm
 @dataclass(frozen=True)
-class OtherPlay(IPPO):
+class OtherPlay(SelfPlay):
     """Self-play in which the partner sees each episode through a random symmetry of the game.
 
     It maximises E_φ J(π, φπ). Both sides learn from what they saw and chose.

@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 import aht
 from aht.cli import output, overrides
 from aht.cli.show_ah2ac2 import show_standing
+from aht.cli.show_behaviours import show_behaviours
 from aht.cli.show_compare import show_comparison
+from aht.cli.show_crossplay import show_crossplay
 from aht.cli.show_data import show_converted
 from aht.cli.show_experiment import show_experiment
 from aht.cli.show_jaxaht import show_imported
@@ -42,6 +44,8 @@ COMMANDS = {
     "score": Command(aht.score, show_scores, "ego=greedy_closest_avg task=lbf_12x12"),
     "report": Command(aht.report, show_report, "DIR DIR 'labels=[FCP,MEP]' out=figures"),
     "compare": Command(aht.compare, show_comparison, "a0=DIR a1=DIR task=lbf_12x12 s_min=0.3"),
+    "crossplay": Command(aht.crossplay, show_crossplay, "task=coord_ring out=DIR", "rows"),
+    "behaviours": Command(aht.behaviours, show_behaviours, "task=coord_ring out=DIR", "teammates"),
     "suite": Command(aht.suite, show_suites, "--plugin my_game.py task=my_game out=suites"),
     "raise_bounds": Command(aht.raise_bounds, show_raised, "ego=DIR task=coord_ring out=raised"),
     "import_jaxaht": Command(

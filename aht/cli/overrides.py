@@ -17,7 +17,7 @@ PATHS = (
     *("task.formulas", "task.comparators"),
     *("out", "path", "peer", "baseline", "data", "local", "study", "database", "url", "host"),
     *("source", "start", "suite", "mirror", "clone", "proxy"),
-    *("a0", "a1", "matrix", "task.matrix"),
+    *("rows", "columns", "responders", "a0", "a1", "matrix", "task.matrix"),
     *("teammates.name", "ego.name", "task.layout", "agents", "teammate", "agent_2p", "agent_3p"),
 )
 PYTHON_ONLY = ("loggers", "settings")

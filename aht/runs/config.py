@@ -15,7 +15,13 @@ from aht.evaluation.heldout import Evaluation
 from aht.evaluation.verification import Verification
 from aht.human.recordings import Recording
 from aht.runs.job import Job
-from aht.runs.temporal_config import in_our_words, paying, verification_of, with_objectives
+from aht.runs.temporal_config import (
+    in_our_words,
+    paying,
+    preset_family,
+    verification_of,
+    with_objectives,
+)
 from aht_envs import TASKS, Game, UserError, make
 from aht_envs.names import canonical, resolve
 from aht_envs.objectives import options_of
@@ -107,10 +113,11 @@ class RunConfig:
         method, chosen = ALGORITHMS[name], Task.choose(task)
         chosen = chosen._replace(game=paying(chosen.game, method, split_choice(task)[1]))
         preset = resolve("preset", options.get("preset", "tuned"), PRESETS)
-        settings = overlay(
-            preset_values(method(), chosen.name, preset, second_stage=second_stage, after=after),
-            settings,
+        family = preset_family(chosen.game, method)
+        defaults = preset_values(
+            method(), chosen.name, preset, second_stage=second_stage, after=after, family=family
         )
+        settings = overlay(defaults, settings)
         in_our_words(settings, options)
         options["steps"] = settings.pop("steps")
         algorithm = override(method(), settings, method.name)

@@ -29,6 +29,11 @@ def paying(game: Game[Any], method: type[Algorithm[Any]], given: Mapping[str, An
     return monitored(game, reward_mode=mode)
 
 
+def preset_family(game: Game[Any], method: type[Algorithm[Any]]) -> str:
+    """The presets' entry for any game with objectives, a user's included."""
+    return "temporal" if isinstance(game, Monitored) and issubclass(method, ProfileLearner) else ""
+
+
 def in_our_words(settings: dict[str, Any], options: dict[str, Any]) -> None:
     """Move the run's own settings, under the names that papers give them, out of a method's."""
     if "num_env_steps" in settings:

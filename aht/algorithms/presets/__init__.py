@@ -2,10 +2,10 @@
 
 A file maps each preset to a `default` entry and to entries by task, which overlay it. An entry, or
 a group of settings in it, that `borrows` a method starts from that method's values for the task,
-with its budget multiplied by `times`.
+with its budget multiplied by `times`. The entry of a `family` of tasks comes between the two.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache, reduce
 from importlib.resources import files
 from typing import Any
@@ -28,6 +28,7 @@ def preset_values(
     second_stage: bool = False,
     after: str | None = None,
     file: str | None = None,
+    family: str = "",
 ) -> dict[str, Any]:
     """The settings and `steps` that a preset gives a method.
 
@@ -41,23 +42,26 @@ def preset_values(
         raise UserError(
             f"preset=paper gives no settings for {method.name} on {task}: none are published."
         )
-    entry = _for_task(by_task, task)
-    lent = _for_task(_read(entry["borrows"])[preset], task) if "borrows" in entry else {}
+    keys = ("default", family, task)
+    entry = _merged(by_task, keys)
+    lent = _merged(_read(entry["borrows"])[preset], keys) if "borrows" in entry else {}
     steps = round(lent["steps"] * entry.pop("times", 1)) if lent else _STEPS.get(preset)
     layers = [presets.get("second_stage", {})] * second_stage + [
         presets.get("after", {}).get(after, {})
     ]
-    return reduce(overlay, [_borrowed(entry, method, task, preset), *layers], {"steps": steps})
+    return reduce(overlay, [_borrowed(entry, method, keys, preset), *layers], {"steps": steps})
 
 
-def _for_task(by_task: Mapping[str, Any], task: str) -> dict[str, Any]:
-    return overlay(by_task.get("default", {}), by_task.get(task, {}))
+def _merged(by_task: Mapping[str, Any], keys: Sequence[str]) -> dict[str, Any]:
+    return reduce(overlay, (by_task.get(key, {}) for key in keys), {})
 
 
-def _borrowed(entry: Mapping[str, Any], owner: Any, task: str, preset: str) -> dict[str, Any]:
-    lent = _for_task(_read(entry["borrows"])[preset], task) if "borrows" in entry else {}
+def _borrowed(
+    entry: Mapping[str, Any], owner: Any, keys: Sequence[str], preset: str
+) -> dict[str, Any]:
+    lent = _merged(_read(entry["borrows"])[preset], keys) if "borrows" in entry else {}
     own = {
-        key: _borrowed(value, getattr(owner, key), task, preset)
+        key: _borrowed(value, getattr(owner, key), keys, preset)
         if isinstance(value, dict)
         else value
         for key, value in entry.items()
