@@ -8,15 +8,23 @@ from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test, see
 import aht
 import aht_envs
 from aht.core.trees import named_leaves, tree_map
-from aht_envs import UserError
+from aht_envs import UserError, grids
 from support import LBF, SHIPPED_TASKS
 
 each_task = pytest.mark.parametrize("task", SHIPPED_TASKS)
+VARIANTS = ("classic_3", "capture_2")  # Their code all runs in classic_2 and capture_3.
 
 
-@each_task
+def shortened(task):
+    """Grid games last up to 1,000 steps, and have long tests of their own."""
+    return {"max_steps": 12} if task in grids.TASKS else {}
+
+
+@pytest.mark.parametrize(
+    "task", [pytest.param(t, marks=pytest.mark.slow) if t in VARIANTS else t for t in SHIPPED_TASKS]
+)
 def test_it_keeps_the_contract(task):
-    assert "jax and torch" in aht.check(task)
+    assert "jax and torch" in aht.check({"name": task, **shortened(task)})
 
 
 @each_task
@@ -24,14 +32,15 @@ def test_arrays_stay_on_their_device(task):
     game = aht_envs.make(task)
     state = game.reset(torch.empty(4, game.spec.reset_noise, device="meta"))
     actions = torch.empty(4, game.spec.num_seats, dtype=torch.int32, device="meta")
-    made = (game.step(state, actions, None), game.observe(state), game.legal(state))
+    noise = torch.empty(4, game.spec.step_noise, device="meta")
+    made = (game.step(state, actions, noise), game.observe(state), game.legal(state))
     assert all(on_meta for _, on_meta in named_leaves(tree_map(lambda x: x.is_meta, made)))
 
 
 @each_task
 def test_pettingzoo_accepts_it(task):
-    parallel_api_test(aht_envs.parallel_env(task), num_cycles=150)
-    parallel_seed_test(lambda: aht_envs.parallel_env(task), num_cycles=50)
+    parallel_api_test(aht_envs.parallel_env(task, **shortened(task)), num_cycles=150)
+    parallel_seed_test(lambda: aht_envs.parallel_env(task, **shortened(task)), num_cycles=50)
     env = aht_envs.parallel_env(task)
     assert env.reset(seed=0)[0]["agent_0"] in env.observation_space("agent_0")
 
