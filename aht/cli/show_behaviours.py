@@ -12,7 +12,8 @@ def show_behaviours(found: Behaviours) -> None:
             (found.names[shares.argmax()], f"{shares.max():.2f}") if shares.any() else ("", "")
         )
         rows.append((found.names[pair], f"{right:.2f}", *mistaken))
-    table(("Pair", "Named right", "Most often taken for", "Share"), rows)
+    width = 2 * max(20, *map(len, found.names)) + 32
+    table(("Pair", "Named right", "Most often taken for", "Share"), rows, width=width)
     training = found.training
     print(
         f"Accuracy {found.accuracy:.3f} on {training.held_out:,} held-out episodes per pair, from "

@@ -3,21 +3,20 @@
 import numpy as np
 
 from aht.evaluation.crossplay import CrossPlay
+from aht.evaluation.matrices import MAX_NAMED
 from aht.evaluation.tables import shown
-
-MAX_COLUMNS = 40
 
 
 def show_crossplay(result: CrossPlay) -> None:
     print(f"Mean {result.measure} over {len(result.seats):,} episodes")
-    if len(result.columns) > MAX_COLUMNS:
+    if len(result.columns) > MAX_NAMED:
         print(f"{len(result.columns)} columns are too many to print: `out` saves them.")
     else:
         _show_matrix(result)
     if result.diagonal is not None and result.off_diagonal is not None:
         print(f"Diagonal {shown(result.diagonal)[0]}, off-diagonal {shown(result.off_diagonal)[0]}")
         print(f"Rows whose maximum is off the diagonal: {len(result.upsets)} of {len(result.rows)}")
-    for row, column, gain, error in result.upsets:
+    for row, column, gain, error in result.upsets[:MAX_NAMED]:
         spread = "" if error is None else f" ± {shown(error)[0]} s.e."
         print(f"  {row}: +{shown(gain)[0]}{spread} with column {column}")
     if edition := result.edition:

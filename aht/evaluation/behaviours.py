@@ -10,7 +10,7 @@ from aht.core.population import Population
 from aht.core.trees import tree_index, tree_reshape
 from aht.evaluation.behaviour_classifier import Clips, Training, fit
 from aht.evaluation.behaviour_map import scatter
-from aht.evaluation.charts import heat_map
+from aht.evaluation.matrices import draw_matrix
 from aht.evaluation.pairings import play_matched_pairs
 from aht.evaluation.tables import Table
 from aht.learning.episodes import Watched
@@ -22,9 +22,9 @@ from aht_envs.settings import at_most
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-EPISODES = 1024
+EPISODES, ENTRIES = 2048, 2**27
+"""By default each pair plays this many episodes, or fewer if their observations would be more."""
 MAX_ENTRIES = 2**29
-"""Of all the observations that are kept."""
 POOLED = 8
 """Episodes of one pair that are judged together, for the pooled accuracy."""
 
@@ -80,9 +80,9 @@ class Behaviours:
         return Table("confusion", "How each pair was named", ["pair", *self.names], lines)
 
     def draw_confusion(self) -> "Figure":
-        own, label = np.eye(len(self.names), dtype=bool), "share of the row's episodes"
-        return heat_map(
-            self.confusion, self.names, self.names, label, limits=(0, 1), colours="Blues", bold=own
+        names, labels = (self.names, self.names), ("pair", "taken for", "share of episodes")
+        return draw_matrix(
+            self.confusion, names, labels, limits=(0, 1), diagonal=True, colours="Blues"
         )
 
     def draw_map(self) -> "Figure":
@@ -126,12 +126,12 @@ def tell_apart(
 
 
 def _sized(game: Game[Any], pairs: int, training: Training) -> Training:
-    """With the steps that the game has, and by default as many episodes as fit in memory."""
+    """With the steps that the game has, and by default fewer episodes if observations are large."""
     if pairs < 2:
         raise UserError("Give at least two pairs to tell apart.")
     steps = min(training.steps, game.spec.max_steps)
     per_episode = pairs * steps * len(game.spec.varying)
-    episodes = training.episodes or int(np.clip(MAX_ENTRIES // 4 // per_episode * 2, 16, EPISODES))
+    episodes = training.episodes or int(np.clip(ENTRIES // per_episode // 16 * 16, 16, EPISODES))
     size = per_episode * (episodes + training.held_out)
     at_most(MAX_ENTRIES, "pairs × episodes × steps × the observation's size", size)
     return replace(training, steps=steps, episodes=episodes)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from aht.core.population import Population
-from aht.evaluation.charts import heat_map
 from aht.evaluation.heldout import meetings
+from aht.evaluation.matrices import draw_matrix
 from aht.evaluation.scoresheet import Edition
 from aht.evaluation.tables import Table
 from aht.learning.episodes import play_episodes
@@ -105,9 +105,9 @@ class CrossPlay:
     def draw(self) -> "Figure":
         matrix = self.matrix
         top = matrix.max() if self.bounds is None else max(matrix.max(), 1)
-        own = np.eye(*matrix.shape, dtype=bool) & self.paired
+        names, labels = (self.rows, self.columns), ("teammate", "responder", self.measure)
         limits = (min(matrix.min(), 0), top or 1)
-        return heat_map(matrix, self.rows, self.columns, self.measure, limits=limits, bold=own)
+        return draw_matrix(matrix, names, labels, limits=limits, diagonal=self.paired)
 
 
 def cross_play(

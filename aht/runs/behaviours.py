@@ -54,7 +54,7 @@ def behaviours(
         out, "behaviours", tables=["confusion"], figures=["confusion", "behaviours"]
     )
     names = [
-        mate if mate == responder else f"{mate} + {responder}"
+        mate if responders is None else f"{mate} + {responder}"
         for mate, responder in zip(pairs.names, pairs.responder_names, strict=False)
     ]
     found = tell_apart(

@@ -1,6 +1,7 @@
 """From what a user names to teammates and their responders: a suite's, or any saved agents."""
 
 import os
+import re
 from itertools import takewhile
 from os import PathLike
 from pathlib import Path
@@ -17,6 +18,7 @@ from aht_envs import UserError
 from aht_envs.settings import at_most
 
 MAX_MEMBERS = 256
+_OWN_FILE = re.compile(r"/(population|responders)\.safetensors/")
 
 
 class Pairs(NamedTuple):
@@ -58,11 +60,11 @@ def choose_pairs(
         second = _members([_responders_of(source) for source in as_list(teammates)], chosen)
     for key, members in zip(keys, (first, second), strict=True):
         at_most(MAX_MEMBERS, f"The number of {key}", len(members))
-    names = _shortened(first.names + (first if responders is None else second).names)
-    own = first.names if suite else names[: len(first)]
-    return Pairs(
-        chosen, first, second, own, own if responders is None else names[len(own) :], suite
-    )
+    if suite:
+        names = first.names + (first.names if responders is None else _shortened(second.names))
+    else:
+        names = _shortened(first.names + second.names)
+    return Pairs(chosen, first, second, names[: len(first)], names[len(first) :], suite)
 
 
 def _task(task: Choice | None, sources: list[Any]) -> Task:
@@ -96,7 +98,8 @@ def _responders_of(source: Any) -> Any:
 
 
 def _shortened(names: tuple[str, ...]) -> tuple[str, ...]:
-    """Without the folders that all saved agents share."""
+    """Without the folders that all saved agents share, or the name of a run's own file."""
+    names = tuple(_OWN_FILE.sub("/", name) for name in names)
     levels = zip(*(name.split("/")[:-1] for name in names if "/" in name), strict=False)
     shared = list(takewhile(lambda folders: len(set(folders)) == 1, levels))
     return tuple(name.split("/", len(shared))[-1] for name in names)

@@ -164,7 +164,7 @@ def test_a_run_brings_its_task_and_its_responders(tmp_path):
     algo = {"name": "brdiv", "population_size": 2}
     run = aht.train(algo, "levers", preset="smoke", backend="torch", out=tmp_path / "run")
     result = crossplay(run.path, backend="torch")
-    assert result.rows == result.columns == ("teammate0", "teammate1")
+    assert result.rows + result.columns == ("teammate0", "teammate1", "responder0", "responder1")
     answers, mates = (run.path / f"{name}.safetensors" for name in ("responders", "population"))
     np.testing.assert_array_equal(
         result.returns, crossplay(mates, columns=answers, backend="torch").returns
