@@ -47,7 +47,7 @@ def _terms(sheet: Scoresheet) -> dict[str, str]:
         "splits": edition.split if edition else "",
         "suites": edition.suite if edition else "no suite",
         "teammates": ", ".join(sheet.teammates),
-        "seats": " and ".join(map(str, np.unique(sheet.seats))),
+        "seats": " or ".join(map(str, np.unique(sheet.seats))),
     }
 
 

@@ -13,14 +13,16 @@ import numpy as np
 import pytest
 
 import aht
+import aht_envs
 from aht.cli.main import main
 from aht.evaluation import sections
 from aht.evaluation.bootstrap import Estimate
-from aht.evaluation.figures import export
+from aht.evaluation.figures import Curves, export, new_figure
+from aht.evaluation.report import FILMS, render_report
 from aht.evaluation.scores import summarise
 from aht.evaluation.scoresheet import Edition, Scoresheet
 from aht.evaluation.tables import Table
-from aht.runs import entries, reports
+from aht.runs import entries
 from aht.runs.config import RunConfig
 from aht.runs.files import write_arrays
 from aht.runs.folder import RunFolder
@@ -163,18 +165,23 @@ def overlapping_texts(figure):
     from matplotlib.backends.backend_agg import FigureCanvasAgg
 
     renderer, drawn = FigureCanvasAgg(figure).get_renderer(), {}
-    renderer.draw_text = lambda *_, mtext=None, **__: drawn.setdefault(mtext)
     texts = [text for text in figure.findobj(mpl.text.Text) if text.get_text()]
     for text in texts:
         text.draw = lambda _, text=text: text.get_visible() and drawn.setdefault(text)
     figure.draw(renderer)
-    boxes = [(t.get_text(), t.get_window_extent(renderer).padded(-0.5)) for t in drawn if t]
-    assert len(boxes) > 5
+    boxes = [(t.get_text(), t.get_window_extent(renderer).padded(-0.5)) for t in drawn]
     inside = figure.bbox.padded(1)
     return [
         *((a, b) for (a, box), (b, other) in combinations(boxes, 2) if box.overlaps(other)),
         *(a for a, box in boxes if not (inside.contains(*box.p0) and inside.contains(*box.p1))),
     ]
+
+
+def test_the_check_for_overlaps_can_fail():
+    figure = new_figure(2, 2)
+    figure.subplots().set_xticks([0.5, 0.51], ["one", "two"])
+    figure.text(0.95, 0.5, "beyond")
+    assert overlapping_texts(figure) == [("one", "two"), "beyond"]
 
 
 @pytest.mark.parametrize(
@@ -384,4 +391,19 @@ def test_the_command_compares_real_runs(compare, tmp_path, capsys):
     assert main(["report", "lr=a, b", "out=my out", "é", 'labels=["A [b]","A [b]"]']) == 0
     assert re.search(rf"A \[b\] +2 .* {np.mean(scores):.3f} \[", capsys.readouterr().out)
     assert (tmp_path / "my out/report.html").exists()
-    assert aht.report is reports.report
+
+
+def test_a_runs_own_page_has_every_breakdown_and_few_films():
+    names = [*ODD_NAMES, *(f"mate{k}" for k in range(16))]
+    summary, game = summarise(make_sheet(teammates=names)), aht_envs.make("levers")
+    result = {"heldout": summary, "env_steps": 9, "seconds": {"compile": 1, "train": 1}}
+    films = dict.fromkeys(names, game.reset(np.zeros((2, 0))))
+    curves = {"ippo": Curves(np.arange(3), np.ones((3, 3)))}
+    config = RunConfig.choose("ippo", "levers").to_dict()
+    page = render_report(config, result, curves, game, films, 0)
+    assert "<script" not in page
+    for group in (summary, summary["by_kind"]["brdiv"], summary["by_teammate"]["mate15"]):
+        assert "[{:.3f}, {:.3f}]".format(*group["br_prox"]["interval"]) in page
+    filmed = [html.unescape(name) for name in re.findall("<figcaption>(.*?)<", page)]
+    ranked = sorted(names, key=summary["teammates"].get)
+    assert (len(filmed), filmed[0], filmed[-1]) == (FILMS, ranked[0], ranked[-1])

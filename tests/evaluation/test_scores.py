@@ -131,6 +131,18 @@ def test_intervals_agree_with_scipy(seeds):
     assert summary["interval_over"] == ("episodes" if seeds == 1 else "seeds")
 
 
+@pytest.mark.parametrize(
+    ("seeds", "documented"), [(2, 0.5), (3, 0.75), (5, 0.84), (10, 0.9), (30, 0.94)]
+)
+def test_intervals_cover_the_true_mean_as_often_as_documented(seeds, documented):
+    resamples = OverSeeds(seeds)
+    resamples.counts = resamples.counts[:1001]
+    found = resamples.means(np.random.default_rng(0).normal(size=(seeds, 4000)))
+    assert np.mean([low < 0 < high for _, low, high in found]) == pytest.approx(
+        documented, abs=0.02
+    )
+
+
 @given(arrays(float, array_shapes(min_dims=2, max_dims=2, max_side=9), elements=FEW_VALUES))
 def test_the_quick_trimmed_mean_equals_sorting_every_resample(values):
     resamples = OverSeeds(len(values))
