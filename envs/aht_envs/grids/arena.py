@@ -31,6 +31,7 @@ def read(grid: Array, places: Array) -> Array:
 class Arena(GridGame[State]):
     """Agents have a `position` and a `facing`, and a state keeps the `events` [E, P] of its step.
 
+    A game with beams keeps the cells that each agent has just lit in `beams` [E, N, K].
     An observation is the game's planes of items, a plane of bodies and some gauges. A global view
     adds a plane that marks the viewer, and its facing.
     """

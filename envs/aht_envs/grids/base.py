@@ -24,11 +24,12 @@ def floats(values: Array) -> Array:
 
 def zeros(like: Array, *shape: int, dtype: Any = None) -> Array:
     """Zeros [E, *shape] for the envs of `like`; int32 unless told otherwise."""
-    return constant(np.zeros((like.shape[0], *shape), np.int8), like, dtype)
+    xp = namespace(like)
+    return xp.zeros_like(xp.broadcast_to(constant(0, like, dtype), (like.shape[0], *shape)))
 
 
 class GridGame(Game[State]):
-    """Every action is always legal, and a state begins with the agents' cells, [E, N]."""
+    """Every action is always legal, and a state has each agent's `position` [E, N] and a `time`."""
 
     board: ClassVar[Board]
     max_steps: int

@@ -1,4 +1,4 @@
-"""Coins (Lerer and Peysakhovich, 2017), as Melting Pot plays it."""
+"""Coins, as Melting Pot plays it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -105,10 +105,9 @@ def draw(scene: Scene) -> Image.Image:
 
 def _footer(image: Image.Image, scene: Scene) -> None:
     pen, font = ImageDraw.Draw(image), ImageFont.load_default(13)
-    top, per_row = image.height - FOOTER_PIXELS + 4, 3
+    top, columns = image.height - FOOTER_PIXELS + 4, min(len(scene.notes), 4)
     pen.text((6, top + 8), f"step {scene.time}", INK, font, anchor="lm")
     for seat, note in enumerate(scene.notes):
-        columns = min(per_row, len(scene.notes)) if len(scene.notes) != 4 else 2
         row, column = divmod(seat, columns)
         left, line = 84 + column * (image.width - 84) // columns, top + 20 * row
         badge = _agent(seat, None, 17)
