@@ -1,5 +1,10 @@
 tuned:
   default: {borrows: ippo}
+  # These rewards come soon after their cause.
+  coins: {gamma: 0.9}
+  territory: {gamma: 0.9}
+  harvest: {gamma: 0.97}
+  gift_refinements: {gamma: 0.95}
 
 smoke:
   default: {borrows: ippo}

@@ -19,6 +19,17 @@ tuned:
   recall: {network: gru, num_steps: 8, lr: 3.0e-3, ent_coef: 0.1}
   temporal: {share_parameters: false, steps: 500_000, num_envs: 64, num_steps: 32, lr: 2.0e-3,
              gamma: 0.99}
+  stag_hunt: {steps: 100_000, num_envs: 32, num_steps: 20, num_minibatches: 2, hidden_size: 32}
+  classic_2: &pursuit {steps: 300_000, num_envs: 64, num_steps: 32, lr: 4.0e-3, gamma: 0.99}
+  classic_3: *pursuit
+  capture_2: *pursuit
+  capture_3: *pursuit
+  # What decides these objectives happens early, so each rollout holds whole episodes.
+  coins: &arena {steps: 400_000, num_envs: 8, num_steps: 256, shuffle_steps: true, lr: 2.0e-3,
+                 hidden_size: 32, gae_lambda: 0.9}
+  territory: {<<: *arena, steps: 200_000, lr: 1.0e-3}
+  harvest: {<<: *arena, steps: 600_000, num_envs: 4, num_steps: 1000, update_epochs: 1, lr: 1.0e-3}
+  gift_refinements: {<<: *arena, num_envs: 32, num_steps: 64, update_epochs: 1}
 
 smoke:
   default: {steps: 5_120, num_envs: 8, num_steps: 32, num_minibatches: 2}
