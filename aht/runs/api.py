@@ -91,9 +91,9 @@ def run(
         teammates = {"name": "fcp", **settings}
     options = {"seeds": seeds, "seed": seed, "backend": backend, "preset": preset}
     config, population = lifecycle.plan(ego, task, teammates, data=data, steps=steps, **options)
-    config = replace(
-        config, evaluation=Evaluation.choose(split=split, episodes=episodes, seat=seat, suite=suite)
-    )
+    if suite or not config.verification:  # A whole profile is judged by its objectives instead.
+        evaluation = Evaluation.choose(split=split, episodes=episodes, seat=seat, suite=suite)
+        config = replace(config, evaluation=evaluation)
     return load(lifecycle.start(config, population, out, loggers, progress=progress).path)
 
 
