@@ -150,7 +150,7 @@ def test_orbaxs_other_formats_are_read(storage, tmp_path, imported):
     np.testing.assert_array_equal(biases(imported(source)), bias(networks))
 
 
-def test_the_file_serves_as_ego_agent_and_teammates(brdiv, tmp_path, capsys):
+def test_the_file_serves_as_ego_teammates_and_agents(brdiv, tmp_path, capsys):
     out = tmp_path / "my agents=1.safetensors"
     words = [str(brdiv[0]), f"task={LBF}", "indices=[[0,1],[1,1]]", "greedy=true", f"out={out}"]
     assert main(["import_jaxaht", *words]) == 0
@@ -159,10 +159,6 @@ def test_the_file_serves_as_ego_agent_and_teammates(brdiv, tmp_path, capsys):
     scores = aht.score(out, short, teammates=out, episodes=2, backend="torch")
     assert len(scores["teammates"]) == 2
     assert "in 3 steps" in aht.render(short, agents=out, backend="torch")
-    run = aht.train(
-        "ppo_ego", LBF, teammates=out, preset="smoke", backend="torch", out=tmp_path / "run"
-    )
-    assert "JaxAHT's final_params_conf" in run.config.teammates
     assert main(["import_jaxaht", *words]) == 2
     assert "already exists" in capsys.readouterr().err
 

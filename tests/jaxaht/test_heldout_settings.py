@@ -10,6 +10,7 @@ import aht
 import aht_envs
 from aht.cli.main import main
 from aht.runs.config import Task
+from aht.runs.folder import RunFolder
 from aht.runs.jaxaht.heuristics import heuristic
 from aht.runs.suites.files import open_suite
 from aht.teammates.catalogue import scripted
@@ -222,15 +223,21 @@ def test_a_suite_without_some_teammates_says_so(suite_of, download, tmp_path):
     assert partial.edition.suite.startswith("jaxaht_partial-")
 
 
-def test_eval_scores_a_run_with_the_suite(download, tmp_path, capsys):
+def test_eval_scores_a_run_with_teammates_that_it_never_met(download, tmp_path, capsys):
     settings, suite, run = tmp_path / "settings.yaml", tmp_path / "suite", tmp_path / "run"
     settings.write_text(SETTINGS)
     words = [str(settings), f"task={LBF}", f"local={download}", "without=ippo_early"]
     assert main(["import_jaxaht", *words, f"out={suite}"]) == 0
     assert "not the whole set, for it lacks ippo_early" in capsys.readouterr().out
-    aht.train("ippo", LBF, preset="smoke", backend="torch", out=run)
+    early = aht.import_jaxaht(
+        download / "lbf/ippo", LBF, tmp_path / "early", key="checkpoints", activation="relu"
+    )
+    aht.train("ppo_ego", LBF, teammates=early.path, preset="smoke", backend="torch", out=run)
     assert main(["eval", str(run), f"suite={suite}", "seat=0", "episodes=8"]) == 0
     assert "jaxaht_partial" in capsys.readouterr().out
-    sheet = aht.runs.folder.RunFolder(run).read_sheet("test")
+    sheet = RunFolder(run).read_sheet("test")
     assert dict(zip(sheet.teammates, sheet.bounds, strict=True)) == dict(list(BOUNDS.items())[1:])
     assert not sheet.seats.any()
+    whole = aht.import_jaxaht(settings, LBF, tmp_path / "whole", local=download)
+    with pytest.raises(aht.UserError, match="ippo_early"):
+        aht.eval(run, suite=whole.path)
