@@ -172,7 +172,7 @@ class IQL(QLearning, Algorithm[IQLState]):
                 f"and {self.name} has a {own.agent.form} one."
             )
         for name, weights in own.params.items():  # They are views of the state.
-            if same_head or not name.startswith(HEAD):
+            if whole or (same_head and self.keep_values) or not name.startswith(HEAD):
                 weights[...] = saved.params[name]
 
     def update(self, context: Context, state: IQLState) -> tuple[IQLState, Metrics]:
@@ -249,25 +249,25 @@ class IQL(QLearning, Algorithm[IQLState]):
 
         y = r + γ (1 − done) V(x′), where V is `network.worth`.
         """
-        xp, backend, burn_in = namespace(noise), backend_of(noise), self.burn_in
-        dtype, fixed = online[f"{HEAD}.out.bias"].dtype, tree_map(backend.stop_gradient, online)
-        blank = network.initial_memory(windows.start.shape[1])
-        memory = blank = tree_map(lambda zeros: constant(zeros, noise, dtype), blank)
-        if burn_in:
-            memory, _ = network.encode(fixed, blank, tree_index(windows, slice(burn_in)))
-        _, features = network.encode(online, memory, tree_index(windows, slice(burn_in, None)))
-        _, lagging = network.encode(target, blank, windows)
-        now, later = (
-            tree_index(windows, s) for s in (slice(burn_in, -1), slice(burn_in + 1, None))
-        )
+        xp, stop_gradient = namespace(noise), backend_of(noise).stop_gradient
+        dtype, fixed = online[f"{HEAD}.out.bias"].dtype, tree_map(stop_gradient, online)
+        warming, steps = (tree_index(windows, at) for at in np.s_[: self.burn_in, self.burn_in :])
+
+        def encode(warmed_by: Params, params: Params) -> Array:
+            blank = network.initial_memory(windows.start.shape[1])
+            memory = tree_map(lambda zeros: constant(zeros, noise, dtype), blank)
+            if self.burn_in:
+                memory, _ = network.encode(warmed_by, memory, warming)
+            return network.encode(params, memory, steps)[1]
+
+        # The heads read all steps, since slicing their outputs is cheaper than slicing features.
+        features, lagging = encode(fixed, online), encode(target, target)
         worth = network.worth(
-            (fixed, backend.stop_gradient(features[1:])),
-            (target, lagging[burn_in + 1 :]),
-            later.legal,
-            noise,
+            (fixed, stop_gradient(features)), (target, lagging), steps.legal, noise
         )
-        goal = xp.astype(now.reward, dtype) + self.gamma * xp.where(later.start, 0.0, worth)
-        value = network.played(online, features[:-1], now.action, now.others)
+        later = xp.where(steps.start, 0.0, worth)[1:]
+        goal = xp.astype(steps.reward[:-1], dtype) + self.gamma * later
+        value = network.played(online, features, steps.action, steps.others)[:-1]
         sums = xp.stack([xp.sum((value - goal) ** 2), xp.sum(value)]) / self.gradient_batch
         return sums[0], sums
 
@@ -296,16 +296,13 @@ class IQL(QLearning, Algorithm[IQLState]):
     def deviator(self, seat: int, batch_steps: int) -> "IQL":  # type: ignore[override]
         """Without PR2, and learning at once, since it has only a few updates."""
         method = IQLCER if self.counterfactual else IQL
-        steps = max(1, batch_steps // self.num_envs)
+        alone = super().deviator(seat, batch_steps)
         return replace(
-            method(**{name: getattr(self, name) for name in rules(IQL)}),
-            train_seats=(seat,),
-            num_steps=steps,
-            replay_sequence_length=min(self.length, steps),
-            buffer_size=self.buffer_size * -(-steps // self.num_steps),
-            num_epochs=self.num_epochs * -(-steps // self.num_steps),
+            method(**{name: getattr(alone, name) for name in rules(IQL)}),
+            replay_sequence_length=min(self.length, alone.num_steps),
+            buffer_size=self.buffer_size * -(-alone.num_steps // self.num_steps),
             learning_starts=0,
-            target_update_interval=1,
+            target_update_interval=min(self.target_update_interval, 5),
             test_during_training=False,
         )
 

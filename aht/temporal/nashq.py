@@ -136,9 +136,11 @@ class NashQ(QLearning, Algorithm[NashState]):
             used = saved["keys"][:, 0] != UNUSED
             keys, legal = pack(saved["keys"][used]).tolist(), saved["legal"][used]
             rows = [table.place(*pair) for pair in zip(keys, legal, strict=True)]
-            arrays.values[rows, :, seat] = saved["values"][used]
-            arrays.visits[rows] = np.maximum(arrays.visits[rows], saved["visits"][used])
             arrays.frozen[rows, seat] = saved["strategy"][used]
+            if self.keep_values or seat not in self.trained(context.game):
+                arrays.values[rows, :, seat] = saved["values"][used]
+            if self.keep_values:
+                arrays.visits[rows] = np.maximum(arrays.visits[rows], saved["visits"][used])
         return state
 
     def table(self, game: Game[Any], arrays: TableArrays) -> Table:

@@ -42,6 +42,8 @@ class Row:
     values: list[float]
     visits: list[int]
     solver: StageSolver
+    mixing: bool
+    """Whether a frozen seat's strategy is mixed."""
     equilibrium: Equilibrium | None = None
     """Kept until the row changes."""
 
@@ -118,16 +120,20 @@ class Table:
 
     def _open(self, key: int, legal: np.ndarray) -> Row:
         arrays, index = self._arrays, self.place(key, legal)
-        choices = arrays.legal[index].copy()
-        for seat in self._frozen:  # `_solve` averages over its strategy, so any one action will do.
-            choices[seat] = np.arange(self._actions) == 0
+        choices, mixing = arrays.legal[index].copy(), False
+        for seat in self._frozen:  # It has one choice. If it mixes, `_reply` puts the mean there.
+            odds = arrays.frozen[index, seat]
+            choices[seat], mixing = (
+                np.arange(self._actions) == odds.argmax(),
+                mixing or max(odds) < 1,
+            )
         solver = _solver(choices.tobytes(), self._actions, *self._rule)
         values, visits = arrays.values[index].ravel().tolist(), arrays.visits[index].tolist()
-        self._rows[key] = Row(index, values, visits, solver)
+        self._rows[key] = Row(index, values, visits, solver, mixing)
         return self._rows[key]
 
     def _solve(self, row: Row) -> Equilibrium:
-        row.equilibrium = self._reply(row) if self._frozen else row.solver.solve(row.values)
+        row.equilibrium = self._reply(row) if row.mixing else row.solver.solve(row.values)
         return row.equilibrium
 
     def _reply(self, row: Row) -> Equilibrium:

@@ -1,7 +1,7 @@
 """What IQL and Nash-Q share: their rollouts, their budget and their exploration."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from aht.core.population import Policy, Population
 from aht.learning import Context, Phase, setting
@@ -24,6 +24,9 @@ class QLearning(ProfileLearner):
     eps_start: float = setting(1.0, "The odds of a random action at first.", high=1)
     eps_finish: float = setting(0.05, "The odds of a random action in the end.", high=1)
     eps_decay: float = setting(0.5, "The share of all updates over which they change.", high=1)
+    keep_values: bool = setting(
+        True, "Whether seats that learn take `start`'s values: false if its reward was another."
+    )
 
     @property
     def steps_per_update(self) -> int:
@@ -43,10 +46,14 @@ class QLearning(ProfileLearner):
         left = xp.where(falling, 1 - now / xp.where(falling, self.eps_decay, 1.0), 0.0)
         return self.eps_finish + left * (self.eps_start - self.eps_finish)
 
+    def deviator(self, seat: int, batch_steps: int) -> Self:
+        return replace(super().deviator(seat, batch_steps), keep_values=not self.handcrafted)
+
     def copies(self, game: Game[Any], seat: int) -> int:
         """From how many of its monitor's states a seat learns each step."""
-        replays = self.counterfactual and isinstance(game, Monitored)
-        return game.monitors[seat].num_states if replays else 1  # type: ignore[attr-defined]
+        if self.counterfactual and isinstance(game, Monitored):
+            return game.monitors[seat].num_states
+        return 1
 
 
 def seated(profile: Population, game: Game[Any]) -> list[Policy]:

@@ -2,7 +2,7 @@
 
 import importlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, product
 from typing import Any, NamedTuple, TypeAlias
 
@@ -159,16 +159,24 @@ def _levelling(payoffs: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np
 
 
 def _by_pygambit(payoffs: np.ndarray) -> Iterator[Sequence[np.ndarray]]:
-    gambit = import_pygambit()
+    """`enumpoly` misses the equilibria of some games of three seats, which `logit` then finds."""
+    gambit, accuracy = import_pygambit(), MAX_REGRET / 2
+
+    def strategies(profiles: Iterable[Any]) -> Iterator[Sequence[np.ndarray]]:
+        for profile in profiles:
+            odds = [np.array([max(float(p), 0) for _, p in profile[s]]) for s in game.players]
+            yield [own / own.sum() for own in odds]
+
+    # Version 17 moved the constructor, and gives one `equilibrium` where there can be only one.
     try:
-        # Version 17 moved the constructor.
-        game = getattr(gambit, "StrategicGame", gambit.Game).from_arrays(*payoffs)
-        found = gambit.nash.enumpoly_solve(game, stop_after=1, maxregret=MAX_REGRET / 2).equilibria
+        game = (getattr(gambit, "StrategicGame", None) or gambit.Game).from_arrays(*payoffs)
+        found = gambit.nash.enumpoly_solve(game, stop_after=1, maxregret=accuracy)
+        yield from strategies(found.equilibria)
+        traced = gambit.nash.logit_solve(game, maxregret=accuracy)
+        ends = [traced.equilibrium] if hasattr(traced, "equilibrium") else traced.equilibria
+        yield from strategies(end for end in ends if end is not None)
     except (RuntimeError, ValueError, ArithmeticError) as error:
         raise UserError(f"solver=pygambit failed on a stage game: {error}") from error
-    for profile in found:
-        odds = [np.array([max(float(p), 0) for _, p in profile[seat]]) for seat in game.players]
-        yield [own / own.sum() for own in odds]
 
 
 def import_pygambit() -> Any:

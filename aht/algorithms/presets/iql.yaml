@@ -1,6 +1,7 @@
 tuned:
-  default: {steps: 500_000, network_kind: mlp, num_envs: 32, num_steps: 16, buffer_batch_size: 32,
-            buffer_size: 50_000, lr: 1.0e-3, target_update_interval: 5}
+  default: {steps: 500_000, network_kind: mlp, num_envs: 32, num_steps: 16, lr: 1.0e-3,
+            target_update_interval: 5}
+  stag_hunt: {steps: 100_000, hidden_size: 32, buffer_size: 12_000, target_update_interval: 2}
 
 smoke:
   default: {steps: 2_048, num_envs: 8, num_steps: 16, buffer_batch_size: 8, buffer_size: 1_024,

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,7 +14,7 @@ from platformdirs import user_cache_path
 
 from aht.backends.jax import control, helpers, host
 from aht.core.backend import Step
-from aht.core.trees import first_leaf, named_leaves, tree_index, tree_map, tree_stack
+from aht.core.trees import first_leaf, named_leaves, tree_concat, tree_index, tree_map, tree_stack
 from aht_envs.errors import UserError
 
 SEEDS = "seeds"
@@ -23,6 +24,8 @@ MIN_SHARED_BATCH = 768
 USABLE_MEMORY = 0.8
 MAX_QUEUED = 4
 """Steps queued ahead. XLA's CPU threads block on a full queue, which deadlocks helpers."""
+MAX_LOOPED_BYTES = 2**24
+"""A CPU's loop over seeds copies their states. Larger ones, such as replay buffers, take turns."""
 
 
 def configure(*, cache: bool) -> None:
@@ -62,11 +65,14 @@ class ShardedProgram:
         self._exact = exact
         self._double = any(x.dtype == np.float64 for _, x in named_leaves((state, constants)))
         mesh, by_seed = _mesh(self._seeds, batch), PartitionSpec(SEEDS)
-        self._padded = np.arange(self._seeds + -self._seeds % mesh.shape[SEEDS]) % self._seeds
+        padded = np.arange(self._seeds + -self._seeds % mesh.shape[SEEDS]) % self._seeds
+        size = sum(x.nbytes for _, x in named_leaves(state)) // self._seeds
+        in_turns = control.on_cpu() and size > MAX_LOOPED_BYTES
+        self._turns = padded.reshape(-1, mesh.shape[SEEDS] if in_turns else len(padded))
         self._sharding = NamedSharding(mesh, by_seed)
 
         self.load(state, constants)
-        own, room = len(self._padded) // mesh.shape[SEEDS], _room(mesh.devices.flat[0])
+        own, room = self._turns.shape[1] // mesh.shape[SEEDS], _room(mesh.devices.flat[0])
         self._step, self.wave = self._compile(step, None), own
         while (need := self._step.memory_analysis().temp_size_in_bytes) > room:
             if self.wave == 1:
@@ -90,10 +96,19 @@ class ShardedProgram:
 
     def load(self, state: Any, constants: Any) -> None:
         with self._precision():
-            padded = tree_index((state, constants), self._padded)
-            self._state, self._constants = jax.device_put(padded, self._sharding)
+            shares = (tree_index((state, constants), seeds) for seeds in self._turns)
+            self._waiting = deque(jax.device_put(share, self._sharding) for share in shares)
+            self._state, self._constants = self._waiting.popleft()
 
     def run(self, count: int) -> Any:
+        outputs = []
+        for _ in self._turns:
+            outputs.append(self._run_turn(count))
+            self._waiting.append((self._state, self._constants))
+            self._state, self._constants = self._waiting.popleft()
+        return tree_index(tree_concat(outputs, axis=1), np.s_[:, : self._seeds])
+
+    def _run_turn(self, count: int) -> Any:
         # Calls are queued without waiting, so a block of any length reuses the one program.
         outputs = []
         with self._precision():
@@ -105,13 +120,12 @@ class ShardedProgram:
                 if host.host_failed():
                     break
         host.raise_host_error(outputs[-1])
-        return tree_stack([self._to_host(output) for output in outputs])
+        return tree_stack([tree_map(np.array, output) for output in outputs])
 
     def state(self) -> Any:
-        return self._to_host(self._state)
-
-    def _to_host(self, tree: Any) -> Any:
-        return tree_map(lambda leaf: np.array(leaf)[: self._seeds], tree)
+        states = [self._state, *(state for state, _ in self._waiting)]
+        copies = [tree_map(np.array, state) for state in states]
+        return tree_index(tree_concat(copies), slice(self._seeds))
 
     @contextmanager
     def _precision(self) -> Iterator[None]:
