@@ -15,7 +15,7 @@ from aht_envs import Game
 from aht_envs.palette import SEAT_COLOUR_NAMES
 
 FILMS, FILM_STEPS = 6, 80
-"""A frame takes 3 to 13 ms and up to 14 kB, which would soon outweigh the evaluation itself."""
+"""A frame takes 3 to 13 ms, which would soon outweigh the evaluation itself."""
 
 
 def render_report(
@@ -58,9 +58,10 @@ def breakdowns(entry: Mapping[str, Any]) -> list[Table]:
         groups, by_teammate = entry.get(key, {}), key == "by_teammate"
         if not groups or (len(groups) == 1 and not by_teammate):
             continue
-        rows = [{title: name} | stored_measures(group) for name, group in groups.items()]
-        if by_teammate:
-            rows = [{title: row[title]} | _about(entry, row[title]) | row for row in rows]
+        rows = [
+            {title: name, **(_about(entry, name) if by_teammate else {}), **stored_measures(group)}
+            for name, group in groups.items()
+        ]
         cells = [list(row.values()) for row in rows]
         tables.append(Table(key, f"By {title.lower()}", list(rows[0]), cells))
     return tables

@@ -11,13 +11,14 @@ from itertools import combinations
 import matplotlib as mpl
 import numpy as np
 import pytest
+from PIL import Image
 
 import aht
 import aht_envs
 from aht.cli.main import main
 from aht.evaluation import sections
 from aht.evaluation.bootstrap import Estimate
-from aht.evaluation.figures import Curves, export, new_figure
+from aht.evaluation.figures import Curves, animation, export, new_figure
 from aht.evaluation.report import FILMS, render_report
 from aht.evaluation.scores import summarise
 from aht.evaluation.scoresheet import Edition, Scoresheet
@@ -407,3 +408,17 @@ def test_a_runs_own_page_has_every_breakdown_and_few_films():
     filmed = [html.unescape(name) for name in re.findall("<figcaption>(.*?)<", page)]
     ranked = sorted(names, key=summary["teammates"].get)
     assert (len(filmed), filmed[0], filmed[-1]) == (FILMS, ranked[0], ranked[-1])
+
+
+def test_an_animation_keeps_every_frame_and_a_colour_that_comes_late():
+    class Paint:
+        def draw(self, step):
+            return Image.new(
+                "RGB", (9, 9), "red" if step > 290 else "blue" if step % 2 else "white"
+            )
+
+    film = Image.open(io.BytesIO(animation(Paint(), np.arange(300))))
+    assert film.n_frames == 292  # Equal frames are merged.
+    for frame, colour in {1: (0, 0, 255), 2: (255, 255, 255), 291: (255, 0, 0)}.items():
+        film.seek(frame)
+        assert film.convert("RGB").getpixel((4, 4)) == colour
