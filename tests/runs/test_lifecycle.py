@@ -13,6 +13,7 @@ import yaml
 from PIL import Image
 
 import aht
+from aht.evaluation.report import FILMS
 from aht.runs.config import RunConfig
 from aht.runs.suites.files import open_suite
 from support import LBF, TEAM_TASKS
@@ -60,7 +61,7 @@ def test_the_report_works_offline_and_moves(run):
     sources = re.findall(r'(?:src|href)="([^"]*)"', page)
     assert [source.split(";")[0] for source in sources] == ["data:image/svg+xml"] + [
         "data:image/gif"
-    ] * 8
+    ] * FILMS
     assert Image.open(io.BytesIO(base64.b64decode(sources[1].split(",")[1]))).n_frames > 3
 
 
