@@ -59,7 +59,7 @@ class Checkpoint:
             )
             at_most(MAX_NUMBERS, f"The weights of {key} in {self.folder}", sum(sizes))
             reads = {name: store.read() for name, store in stores.items()}
-            return {name: read.result().astype(np.float32) for name, read in reads.items()}
+            return {name: np.asarray(read.result(), np.float32) for name, read in reads.items()}
         except UserError:
             raise
         except (ValueError, TypeError) as error:
