@@ -152,10 +152,8 @@ def _record(
         return pick(game.observe_varying(step.after.state), step.after.seat)
 
     def digest(played: Watched) -> Clips:
-        seen = played.seen[:steps].swapaxes(0, 1)
-        if seen.min() >= -128 and seen.max() < 128 and (seen == seen.astype(np.int8)).all():
-            seen = seen.astype(np.int8)
-        clips = np.zeros((len(seen), steps, seen.shape[-1]), np.result_type(seen, np.int8))
+        seen = _compact(played.seen[:steps]).swapaxes(0, 1)
+        clips = np.zeros((len(seen), steps, seen.shape[-1]), seen.dtype)
         own = np.arange(seen.shape[1]) < played.lengths[:, None]
         clips[:, : seen.shape[1]] = np.where(own[..., None], seen, 0)
         return Clips(clips, played.lengths.astype(np.int32))
@@ -172,6 +170,14 @@ def _record(
         cut=steps,
     )
     return Clips(seen[:, :, : length.max()], length)
+
+
+def _compact(seen: np.ndarray) -> np.ndarray:
+    """Small whole numbers as bytes, and fractions at half precision."""
+    largest = max(float(seen.max()), -float(seen.min()))
+    if largest < 128 and (seen == seen.astype(np.int8)).all():
+        return seen.astype(np.int8)
+    return seen.astype(np.float16 if largest <= 1 else np.float32)
 
 
 def _accuracy(log_odds: np.ndarray) -> float:

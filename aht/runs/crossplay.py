@@ -46,7 +46,7 @@ def crossplay(
         columns=pairs.responder_names,
         returns=returns.swapaxes(0, 1),
         seats=seats,
-        paired=columns is None or (not held_out and len(pairs.teammates) == len(pairs.responders)),
+        paired=len(pairs.teammates) == len(pairs.responders) and (columns is None or not held_out),
         bounds=np.array([entry.bound for entry in held_out.entries]) if held_out else None,
         edition=held_out.edition if held_out else None,
     )

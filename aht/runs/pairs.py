@@ -18,7 +18,7 @@ from aht_envs import UserError
 from aht_envs.settings import at_most
 
 MAX_MEMBERS = 256
-_OWN_FILE = re.compile(r"/(population|responders)\.safetensors/")
+_OWN_FILE = re.compile(r"/(agent|population|responders)\.safetensors/")
 
 
 class Pairs(NamedTuple):

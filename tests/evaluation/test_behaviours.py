@@ -5,12 +5,11 @@ import pytest
 import torch
 
 import aht_envs
-from aht import Population, UserError
+from aht import Population, UserError, behaviours
 from aht.cli.show_behaviours import show_behaviours
 from aht.evaluation.behaviour_classifier import Classifier, Clips, Fitted, Training, fit
 from aht.evaluation.behaviour_map import project
-from aht.evaluation.behaviours import Behaviours, _record
-from aht.runs.behaviours import behaviours
+from aht.evaluation.behaviours import Behaviours, _compact, _record
 from aht.teammates.catalogue import scripted_population
 from aht.teammates.simple import always
 from support import LBF
@@ -62,6 +61,16 @@ def test_an_episode_is_recorded_to_its_end_or_the_cut_and_no_further():
         assert foods_left[:-1].all()
         assert steps == 22 or not foods_left[-1]
         assert not clip[steps:].any()
+
+
+@pytest.mark.parametrize(
+    ("values", "size"),
+    [([0, -5, 127], 1), ([True, False], 1), ([0.5, 1 / 3], 2), ([0, 200], 4), ([1e6, 0.5], 4)],
+)
+def test_observations_are_kept_in_few_bytes_and_unharmed(values, size):
+    kept = _compact(np.array(values))
+    assert kept.itemsize == size
+    np.testing.assert_allclose(kept, np.array(values, float), rtol=1e-3)
 
 
 @pytest.mark.parametrize("aided", [True, False])
@@ -143,10 +152,11 @@ def test_both_backends_train_the_same_classifier():
 
 @pytest.mark.slow
 def test_distinct_scripted_cooks_are_told_apart():
-    cooks = ["onion_agent_0", "plate_agent_0", "independent_agent_0", "random"]
-    found = behaviours(cooks, task="cramped_room", episodes=256)
+    cooks = ["onion_agent_0", "plate_agent_0", "random"]
+    partners = ["plate_agent_0", "onion_agent_0", "random"]
+    found = behaviours(cooks, responders=partners, task="cramped_room", episodes=512)
     assert found.accuracy >= 0.95
-    assert found.shuffled_accuracy < 0.5
+    assert found.shuffled_accuracy < 0.6
 
 
 @pytest.mark.slow

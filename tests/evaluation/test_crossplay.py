@@ -9,16 +9,18 @@ from hypothesis import strategies as st
 
 import aht
 import aht_envs
-from aht import Agent, Decision, Population, UserError
+from aht import Agent, Decision, Population, UserError, crossplay
+from aht.cli.main import main
 from aht.cli.show_crossplay import show_crossplay
 from aht.core.networks import GRU
 from aht.evaluation.crossplay import CrossPlay
 from aht.evaluation.pairings import Rounds, cross_returns, play_matched_pairs
 from aht.evaluation.suite import Entry, Suite
+from aht.hosted.game import host_game
 from aht.runs.config import Task
-from aht.runs.crossplay import crossplay
 from aht.runs.suites.files import save_suite
-from aht.teammates.catalogue import scripted_population
+from aht.runs.teammates import gather
+from aht.teammates.catalogue import scripted, scripted_population
 from aht.teammates.simple import always, untrained
 from aht_envs import Outcome
 from aht_envs.arrays import namespace, one_hot
@@ -160,15 +162,31 @@ def test_given_agents_yield_plain_returns_in_rows_and_columns():
     assert (result.columns, result.bounds, result.diagonal) == (tuple(LEVERS[::-1]), None, None)
 
 
-def test_a_run_brings_its_task_and_its_responders(tmp_path):
+@pytest.mark.slow
+def test_a_run_brings_its_task_and_its_responders(tmp_path, capsys):
     algo = {"name": "brdiv", "population_size": 2}
     run = aht.train(algo, "levers", preset="smoke", backend="torch", out=tmp_path / "run")
+    assert main(["crossplay", str(run.path), "backend=torch"]) == 0
+    assert "Columns: 1 responder0, 2 responder1" in capsys.readouterr().out
     result = crossplay(run.path, backend="torch")
     assert result.rows + result.columns == ("teammate0", "teammate1", "responder0", "responder1")
     answers, mates = (run.path / f"{name}.safetensors" for name in ("responders", "population"))
     np.testing.assert_array_equal(
         result.returns, crossplay(mates, columns=answers, backend="torch").returns
     )
+
+
+def test_the_command_takes_lists_of_names(capsys):
+    words = ["[always_0,always_1]", "columns=[always_1,always_0]", "task=levers", "backend=torch"]
+    assert main(["crossplay", *words]) == 0
+    assert "Diagonal 0.000, off-diagonal 0.900" in capsys.readouterr().out
+
+
+def test_a_large_matrix_is_drawn_without_its_figures():
+    names = tuple(map(str, range(200)))
+    figure = CrossPlay(names, names, np.eye(200)[..., None], np.zeros(1), paired=True).draw()
+    assert not figure.axes[0].texts
+    np.testing.assert_array_equal(figure.axes[0].images[0].get_array(), np.eye(200))
 
 
 def test_python_code_plays_too():
@@ -214,10 +232,18 @@ def test_bad_input_is_refused(options, cause):
 
 
 @pytest.mark.slow
+def test_python_code_plays_a_host_game_inside_a_compiled_program():
+    game, task = host_game(lambda: aht_envs.parallel_env("cue")), Task.choose("cue")
+    players = gather([lambda seen, legal: 1, "always_2", "always_1"], task)
+    returns = cross_returns(game, players, players.take([1, 0]), [0, 1, 1], "jax", 0)
+    np.testing.assert_array_equal(returns, np.dstack([[[0, 8], [8, 0], [0, 8]]] * 3))
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["lbf_7x7_nolevels", "coord_ring", "mini-hanabi"])
 def test_the_backends_agree_on_scripted_and_learned_players(task):
     game = aht_envs.make(task)
-    names = list(aht.teammates.catalogue.scripted(game))
+    names = list(scripted(game))
     players = Population.join([scripted_population(game, names[::3]), untrained(game, 2)])
     on_jax, on_torch = (
         cross_returns(game, players, players, np.arange(4) % 2, backend, 0)
