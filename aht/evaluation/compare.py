@@ -57,6 +57,11 @@ class Arena(NamedTuple):
     """Without it, every team is competent."""
     expected: Callable[[Team], Any] | None = None
     """A team's exact expected score. Without it, episodes estimate that."""
+    seat: int | None = None
+    """The only seat that a candidate can take, in a game with fixed roles."""
+
+    def seats(self, team: Team) -> Sequence[int]:
+        return range(len(team)) if self.seat is None else [self.seat]
 
     def substitute(self, team: Team, seat: int, candidate: int) -> Team:
         return (*team[:seat], self.teams.pool + candidate, *team[seat + 1 :])
@@ -277,7 +282,7 @@ def _try_out(scout: _Scout, trials: int, random: Random) -> TaskResult:
     arena = scout.arena
     if not trials:
         return TaskResult(arena.task, *scout.counts, None)
-    places = [(team, random.randrange(len(team))) for team in scout.take(trials)]
+    places = [(team, random.choice(arena.seats(team))) for team in scout.take(trials)]
     rows = [[arena.substitute(*place, candidate) for place in places] for candidate in (0, 1)]
     scores = _play(arena, rows, random)
     played = (Trial(*place, (a, b)) for place, a, b in zip(places, *scores.tolist(), strict=True))
@@ -301,10 +306,10 @@ def _enumerate(arena: Arena) -> tuple[TaskResult, Any]:
 
     def mean(candidate: int) -> Any:
         return sum(
-            Fraction(expected(arena.substitute(team, seat, candidate))) / len(team) / len(teams)
+            Fraction(expected(arena.substitute(team, seat, candidate))) / len(arena.seats(team))
             for team in teams
-            for seat in range(len(team))
-        )
+            for seat in arena.seats(team)
+        ) / len(teams)
 
     means = (mean(0), mean(1)) if teams else None
     return TaskResult(arena.task, len(scores), len(teams), means), max(scores.values())

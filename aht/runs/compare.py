@@ -25,6 +25,7 @@ from aht.runs.config import Choice, Task, split_choice
 from aht.runs.matches import agent_of
 from aht.runs.suites.guard import strangers
 from aht.runs.teammates import as_list, gather, met_by
+from aht.teammates.catalogue import ego_seat
 from aht_envs import TASKS, UserError
 from aht_envs.settings import Rule, checked, override, values
 
@@ -66,7 +67,7 @@ def compare(
         for chosen, candidates, pool in zip(tasks, sources, _pools(teammates, tasks), strict=True)
     ]
     arenas = [
-        Arena(cast.label, cast.teams(copies), cast.play, *terms)
+        cast.arena(copies, *terms)
         for cast, terms in zip(casts, weights_and_bars(weights, s_min, len(tasks)), strict=True)
     ]
     if len({arena.task for arena in arenas}) < len(arenas):
@@ -121,8 +122,10 @@ class _Cast(NamedTuple):
         changed = (f"{key}={value}" for key, value in options.items() if value != usual[key])
         return " ".join([self.task.name, *changed])
 
-    def teams(self, copies: bool) -> Teams:
-        return Teams(len(self.pool), (self.task.game.spec.num_seats,), ordered=True, copies=copies)
+    def arena(self, copies: bool, weight: float, s_min: float | None) -> Arena:
+        game = self.task.game
+        teams = Teams(len(self.pool), (game.spec.num_seats,), ordered=True, copies=copies)
+        return Arena(self.label, teams, self.play, weight, s_min, seat=ego_seat(game))
 
     def play(self, rows: Sequence[Sequence[Team]], seed: int) -> np.ndarray:
         teams, first = np.array(rows), len(self.pool)

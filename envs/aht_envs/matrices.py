@@ -150,12 +150,14 @@ def _numbers(lines: Sequence[_Line], separator: str, place: str) -> tuple[tuple[
                 raise UserError(f"{place} {number}: {found}.")
             for mark in {".", ","}.intersection(cell):
                 marked.setdefault(mark, []).append((number, cell))
+    if len(marked) > 1:
+        (number, cell), (_, other) = marked[","][0], marked["."][0]
+        raise UserError(
+            f"{place} {number}: '{cell}' and '{other}' disagree, so use one decimal mark and do "
+            "not group thousands."
+        )
     for mark, uses in marked.items():
         number, cell = uses[0]
-        if len(marked) > 1:
-            raise UserError(
-                f"{place} {number}: '{cell}' has a decimal mark that others do not use."
-            )
         # A point may group thousands where semicolons separate, as in a German spreadsheet.
         if (mark == "," or separator == ";") and all(_THOUSANDS.fullmatch(c) for _, c in uses):
             raise UserError(

@@ -22,7 +22,7 @@ def matrix_text(game: "Leading", state: "LeadingState") -> str:
     if state.time:
         row = cells[state.history[-1] + 1]
         row[state.column + 1] = f"[{row[state.column + 1].strip()}]"
-    width = 2 + max(len(f"{x:g}") for row in game.matrix for x in (*row, 10 * len(row)))
+    width = 2 + max(len(f"{x:g}") for row in game.matrix for x in row)
     lines = (" ".join(cell.rjust(width) for cell in row).rstrip() for row in cells)
     return "\n".join([*lines, _matrix_caption(game, state)])
 

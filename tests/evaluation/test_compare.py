@@ -19,7 +19,7 @@ from aht.evaluation.compare import evaluate
 from aht.evaluation.teams import Teams
 from aht.teammates.catalogue import scripted_population
 from aht.teammates.simple import always, untrained
-from aht_envs import Game, Outcome, Spec, UserError, make
+from aht_envs import Game, Outcome, Spec, UserError, make, parallel_env
 from aht_envs.arrays import constant, namespace
 from support import LBF, play
 
@@ -222,6 +222,22 @@ def test_one_agent_as_both_ties_in_three_player_hanabi():
     pairs = [trial.scores for trial in result.tasks[0].trials]
     assert all(a == b for a, b in pairs)
     assert len(set(pairs)) > 1
+
+
+def test_a_pettingzoo_env_gets_the_same_seed_with_both():
+    aht.register_task("hosted_recall", lambda: parallel_env("recall"))
+    pool = [always(0, 2), always(1, 2)]
+    result = aht.compare(
+        pool[0], pool[0], "hosted_recall", teammates=pool, trials=80, backend="torch"
+    )
+    assert {trial.scores for trial in result.tasks[0].trials} == {(0, 0), (1, 1)}
+
+
+def test_in_a_game_with_fixed_roles_only_the_egos_seat_is_taken():
+    result = aht.compare(
+        "optimal_leader", "jump", "leading", copies=True, trials=8, backend="torch"
+    )
+    assert result.means == (163, 160)
 
 
 @pytest.mark.slow
