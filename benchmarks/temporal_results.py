@@ -3,7 +3,7 @@
 python benchmarks/temporal_results.py FOLDER [NAME ...] [--task stag_hunt] [--seeds 5] [--steps N]
 
 Each method gets FOLDER/NAME. Finished runs are kept and unfinished ones resumed, so the work can
-be split or interrupted. The tables cover every finished run there; `aht report FOLDER/*` draws them.
+be split or interrupted. The tables cover all finished runs; `aht report FOLDER/*` draws them.
 """
 
 import argparse

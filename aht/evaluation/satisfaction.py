@@ -1,16 +1,19 @@
 """How often a profile satisfies its objectives, with intervals that hold for all seats at once."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from aht.core.noise import Noise
 from aht.core.population import Population
 from aht.core.trees import tree_concat, tree_index
-from aht.learning import Rollout, Side, Stream
+from aht.learning import Carry, Rollout, Side, Stream
 from aht.learning.episodes import Watched, watch_episodes
 from aht_envs import Objective
+from aht_envs.arrays import Array
 from aht_envs.objectives import Monitored
 
 MAX_ENVS = 2000
@@ -26,6 +29,23 @@ class Played(NamedTuple):
     """The first episode's states, for the first profile only."""
 
 
+@dataclass(frozen=True)
+class _Seeded(Stream):
+    """A stream whose noise belongs to a training seed, so that seeds are judged independently."""
+
+    seed: Array = 0
+
+    @property
+    def params(self) -> tuple[Any, ...]:
+        return super().params, self.seed
+
+    def with_params(self, params: tuple[Any, ...]) -> "_Seeded":
+        return replace(self, sides=super().with_params(params[0]).sides, seed=params[1])
+
+    def collect(self, carry: Carry, steps: int, noise: Noise, *rest: Any) -> tuple[Carry, Any]:
+        return super().collect(carry, steps, noise.of_member(self.seed), *rest)
+
+
 def in_seat(profile: Population, seat: int) -> Population:
     """Member i sits in seat i, and a lone member in all."""
     return profile.take([seat % len(profile)])
@@ -37,9 +57,9 @@ def seated(game: Monitored, profile: Population, envs: int) -> Stream:
 
 
 def play_profiles(
-    game: Monitored, profiles: Sequence[Population], episodes: int, backend: str
+    game: Monitored, profiles: Mapping[int, Population], episodes: int, backend: str
 ) -> list[Played]:
-    """Every profile meets the same noise, so their episodes pair up."""
+    """Profiles by their seed. Those of one seed always meet the same noise, and so pair up."""
 
     def watch(step: Rollout) -> Any:
         frames = tree_index((step.before.state, step.after.state), 0)
@@ -47,10 +67,11 @@ def play_profiles(
 
     batches = -(-episodes // MAX_ENVS)
     alike: dict[Any, dict[int, Stream]] = {}  # Profiles of the same agents share one program.
-    for index, profile in enumerate(profiles):
-        stream = seated(game, profile, -(-episodes // batches))
-        agents = tuple(side.population.banks[0].agent for side in stream.sides)
-        alike.setdefault(agents, {})[index] = stream
+    for index, (seed, profile) in enumerate(profiles.items()):
+        envs = -(-episodes // batches)
+        sides = seated(game, profile, envs).sides
+        agents = tuple(side.population.banks[0].agent for side in sides)
+        alike.setdefault(agents, {})[index] = _Seeded(game, sides, envs, 0, seed=np.int32(seed))
     parts: list[list[Played]] = [[] for _ in profiles]
     for streams in alike.values():
         for batch in range(batches):

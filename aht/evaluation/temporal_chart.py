@@ -55,11 +55,10 @@ def satisfaction_chart(
             axes.set_ylabel("Satisfaction")
         if place + columns >= len(panels):
             axes.set_xlabel("Env steps")
-    if len(series) > 1:
-        # Matplotlib before 3.10 leaves out a name that starts with an underscore.
-        legend = figure.legend(handles, ["name"] * len(names), loc="outside right upper")
-        for text, name in zip(legend.get_texts(), names, strict=True):
-            text.set_text(name)
+    # Matplotlib before 3.10 leaves out a name that starts with an underscore.
+    legend = figure.legend(handles, ["name"] * len(names), loc="outside right upper")
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set_text(name)
     return figure
 
 

@@ -64,7 +64,7 @@ def by_seed(result: Mapping[str, Any], first_seed: int) -> Table:
 
 def conclusions(result: Mapping[str, Any]) -> list[str]:
     entry, nashconv = result["satisfaction"], result["nashconv"]
-    lines = [f"Jointly certified: {entry['certified_runs']} of {len(entry['certified'])} seeds."]
+    lines = [f"Seeds jointly certified: {entry['certified_runs']} of {len(entry['certified'])}."]
     if entry["exclusive"]:
         both = sum(entry["exclusive_episodes"])
         warning = " THEY ARE NOT EXCLUSIVE: check the formulas and the game." * bool(both)

@@ -13,7 +13,7 @@ from aht.core.algorithm import Phase
 from aht.core.population import Population
 from aht.evaluation.figures import Curves
 from aht.evaluation.nashconv import MAX_BRANCHES, OutOfReachError, exact_nashconv, learned_nashconv
-from aht.evaluation.satisfaction import certify, in_seat, play_profiles
+from aht.evaluation.satisfaction import Played, certify, in_seat, play_profiles
 from aht.evaluation.temporal_page import render_verified
 from aht.evaluation.verification import Verification
 from aht.learning.profile import ProfileLearner
@@ -113,7 +113,7 @@ def _measure(
     game, backend = config.game, config.backend
     assert isinstance(game, Monitored)
     profiles = list(load_populations(folder.arrays("agent"), config.task).values())
-    played = play_profiles(game, profiles, settings.satisfaction_eval_episodes, backend)
+    played = _play(config, profiles, settings.satisfaction_eval_episodes)
     satisfied = np.stack([one.satisfied for one in played])
     satisfaction = certify(game, satisfied, settings.satisfaction_delta)
     if game.reward_mode == "handcrafted":
@@ -140,12 +140,16 @@ def _measure(
     return {"satisfaction": satisfaction, "nashconv": nashconv}, played[0].film
 
 
+def _play(config: RunConfig, profiles: Sequence[Population], episodes: int) -> list[Played]:
+    assert isinstance(config.game, Monitored)
+    by_seed = dict(zip(config.seed_numbers, profiles, strict=False))
+    return play_profiles(config.game, by_seed, episodes, config.backend)
+
+
 def _verdicts(
     config: RunConfig, settings: Verification, profiles: Sequence[Population]
 ) -> np.ndarray:
-    assert isinstance(config.game, Monitored)
-    played = play_profiles(config.game, profiles, settings.eval_episodes, config.backend)
-    return np.stack([one.satisfied for one in played])
+    return np.stack([one.satisfied for one in _play(config, profiles, settings.eval_episodes)])
 
 
 def _deviations(

@@ -47,15 +47,18 @@ def verdicts(successes, episodes=1000):
 def test_uniform_players_satisfy_the_sustained_stag_as_often_as_they_should(horizon, chance):
     game, players = monitored(StagHunt(horizon)), [profile(uniform(2))]
     assert exact_nashconv(game, players, "torch")["satisfaction"] == [[pytest.approx(chance)] * 2]
-    (played,) = play_profiles(game, players, 6000, "torch")
+    (played,) = play_profiles(game, dict(enumerate(players)), 6000, "torch")
     assert played.satisfied.mean() == pytest.approx(chance, abs=0.012)
 
 
-def test_batches_of_episodes_are_fresh_and_profiles_are_paired(monkeypatch):
+def test_batches_and_seeds_get_fresh_episodes_and_one_seeds_profiles_are_paired(monkeypatch):
     monkeypatch.setattr(satisfaction, "MAX_ENVS", 40)
     game = monitored(StagHunt(3), reward_mode="handcrafted")
-    pair = [profile(uniform(2), always(action, 2)) for action in (HARE, STAG)]
-    with_hare, with_stag = (one.returns[:, 0] for one in play_profiles(game, pair, 79, "torch"))
+    hare, stag = (profile(uniform(2), always(action, 2)) for action in (HARE, STAG))
+    played = play_profiles(game, {0: hare, 7: hare}, 79, "torch")
+    played += play_profiles(game, {7: stag}, 79, "torch")
+    other_seed, with_hare, with_stag = (one.returns[:, 0] for one in played)
+    assert (other_seed != with_hare).any()
     assert len(with_hare) == 79
     assert (with_hare[:39] != with_hare[40:]).any()
     np.testing.assert_array_equal(with_stag, with_hare + 4 * (3 - with_hare / 3))
@@ -206,7 +209,7 @@ def test_eval_adds_learned_deviators_to_result_terminal_and_page(runs, tmp_path,
     assert len(result["nashconv"]["learned"]["value"]) == 1
     assert len(result["nashconv"]["exact"]["value"]) == 2
     for shown in (capsys.readouterr().out, (folder / "report.html").read_text()):
-        assert "Jointly certified: 0 of 2 seeds" in shown
+        assert "Seeds jointly certified: 0 of 2" in shown
         assert f"{result['nashconv']['exact']['value'][1]:.3f}" in shown
 
 
