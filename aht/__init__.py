@@ -1,7 +1,8 @@
 """Ad hoc teamwork: generate teammates, train an ego agent, evaluate it with strangers."""
 
 import aht.human  # Each of these registers its methods and teammates.
-import aht.temporal  # noqa: F401
+import aht.temporal
+import aht.theory  # noqa: F401
 from aht.core.agent import Agent, Decision, Inputs, register_agent, sample
 from aht.core.algorithm import Algorithm, register_algorithm
 from aht.core.backend import Backend

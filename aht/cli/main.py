@@ -20,11 +20,13 @@ from aht.cli.show_jaxaht import show_imported
 from aht.cli.show_report import show_report
 from aht.cli.show_scores import show_scores
 from aht.cli.show_suites import show_raised, show_suites
+from aht.cli.show_theory import show_solution
 from aht.core.backend import BACKENDS
 from aht.runs.benchmark.results import Benchmark
 from aht.runs.extend import load_plugin
 from aht.runs.folder import RunFolder
 from aht.runs.parity import Parity
+from aht.runs.theory import theory
 from aht_envs.names import canonical, resolve
 
 
@@ -58,6 +60,7 @@ COMMANDS = {
     "bench": Command(aht.bench, output.show_benchmark, "workload=ippo_lbf7 'seeds=[1,8]'"),
     "data": Command(aht.data, show_converted, "overcooked out=data", "source"),
     "human_aware": Command(aht.human_aware, show_experiment, "task=coord_ring seeds=3 out=DIR"),
+    "theory": Command(theory, show_solution, "leading matrix=game.csv memory=2", "problem"),
     "play": Command(aht.play, print, "task=cramped_room teammate=DIR"),
     "export": Command(aht.export, print, "my_study.sqlite out=data/my_study", "database"),
     "ah2ac2": Command(aht.ah2ac2, show_standing, "practice agent_2p=DIR agent_3p=DIR", "mode"),

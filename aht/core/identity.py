@@ -11,7 +11,7 @@ import numpy as np
 from aht.core.backend import Params
 from aht.core.population import Policy, Population
 
-_INCIDENTAL = ("greedy", "critic_heads")
+_INCIDENTAL = ("greedy", "critic_heads", "token")
 
 
 def identity(policy: Policy) -> str:

@@ -114,7 +114,9 @@ def _answered(entry: Entry, champion: str, by_seat: np.ndarray) -> Entry:
     entry = entry._replace(reached=(reached := _mean(by_seat)), champion=champion)
     if reached <= entry.bound:
         return entry
-    seat_bounds = tuple(by_seat.round(_DIGITS).tolist())
+    seat_bounds = tuple(
+        np.maximum(by_seat.round(_DIGITS), entry.seat_bounds or entry.bound).tolist()
+    )
     return entry._replace(bound=reached, source=champion, seat_bounds=seat_bounds)
 
 

@@ -15,6 +15,9 @@ from aht.evaluation.scoresheet import Edition, Scoresheet
 from aht.teammates.catalogue import dynamics
 from aht_envs import Game, UserError
 
+RAISED = "the ego "
+"""How the label of a champion begins that came from outside the build."""
+
 
 class Entry(NamedTuple):
     """What is known about one teammate."""
@@ -61,6 +64,8 @@ class Suite:
             is_number = isinstance(entry.bound, int | float) and math.isfinite(entry.bound)
             if not (is_number and entry.bound > 0):
                 raise UserError(f"Teammate '{entry.name}' has no positive best-response bound.")
+            if entry.seat_bounds and len(entry.seat_bounds) != self.game.spec.num_seats:
+                raise UserError(f"Teammate '{entry.name}' lacks a bound for each seat.")
 
     def only(self, split: str) -> "Suite":
         members = [index for index, entry in enumerate(self.entries) if entry.split == split]

@@ -57,10 +57,11 @@ def register_teammate(
     catalogue.REGISTERED.append(catalogue.Registered(chosen.game, name, policy, split, bound))
 
 
-def register_suite(task: str, folder: str | PathLike[str]) -> None:
+def register_suite(task: Choice, folder: str | PathLike[str]) -> None:
     """Make a built suite the task's own: scored with by default, and kept out of training."""
-    name = TASKS.resolve(task)
-    files.REGISTERED[name] = files.suite_folder(folder, name).absolute()
+    chosen = Task.choose(task)
+    files.open_suite(folder, chosen)  # Or refuse: a suite that does not fit would guard nothing.
+    files.REGISTERED[chosen.name] = files.suite_folder(folder, chosen.name).absolute()
 
 
 def load_plugin(source: str) -> None:

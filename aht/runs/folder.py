@@ -167,12 +167,12 @@ class RunFolder:
 
     def read_sheet(self, split: str) -> Scoresheet:
         path = self.arrays(f"{split}_returns")
-        if not path.exists():
+        arrays, notes = read_arrays(path) if path.exists() else ({}, {})
+        if "edition" not in notes:
             raise UserError(
                 f"The run in {self.path} has no {split} scores: `aht eval` with split={split} "
                 "makes them."
             )
-        arrays, notes = read_arrays(path)
         edition = notes["edition"] and Edition(**notes["edition"])
         names, kinds = tuple(notes["teammates"]), tuple(notes["kinds"])
         return Scoresheet(**arrays, teammates=names, kinds=kinds, edition=edition)

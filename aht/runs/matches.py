@@ -53,7 +53,7 @@ def score(
         raise UserError("Give one ego, or several of one kind, which count as a method's seeds.")
     met = {mark for source in as_list(ego) for mark in met_by(source)}
     if teammates is None:
-        found = strangers(chosen, evaluation, met)
+        found = strangers(chosen, evaluation, met, egos)
     else:
         found = Strangers(gather(teammates, chosen), evaluation.seats(chosen.game))
     names = found.teammates.names

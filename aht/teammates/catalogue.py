@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import fields, replace
+from functools import partial
+from types import FunctionType
 from typing import Any, NamedTuple, Protocol
 
 from aht.core.population import Policy, Population
@@ -131,7 +133,18 @@ def dynamics(game: Any) -> dict[str, Any]:
     if isinstance(game, Monitored):
         return dynamics(game.game) | {"formulas": [own.formula for own in game.objectives]}
     given = {field.name: getattr(game, field.name) for field in fields(game) if field.compare}
-    return {"game": type(game).__name__} | {
-        name: getattr(value, "__name__", type(value).__name__) if callable(value) else value
-        for name, value in given.items()
-    }
+    return {"game": type(game).__name__} | {key: _plain(value) for key, value in given.items()}
+
+
+def _plain(value: Any) -> Any:
+    """A function, such as the lambda that makes a PettingZoo env, by what is written in it."""
+    if isinstance(value, partial):
+        keywords = {key: _plain(argument) for key, argument in value.keywords.items()}
+        return [*map(_plain, (value.func, *value.args)), keywords]
+    if isinstance(value, Game):
+        return dynamics(value)
+    if isinstance(value, FunctionType):
+        code, enclosed = value.__code__, (cell.cell_contents for cell in value.__closure__ or ())
+        literals = (x for x in (*code.co_consts, *enclosed) if isinstance(x, int | float | str))
+        return [value.__name__, *code.co_names, *(x for x in literals if x != value.__doc__)]
+    return getattr(value, "__name__", type(value).__name__) if callable(value) else value

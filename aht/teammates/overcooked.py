@@ -271,7 +271,6 @@ def held_out(game: Overcooked) -> dict[str, dict[str, float]]:
 
 
 def dynamics(game: Overcooked) -> dict[str, Any]:
-    """Everything that base returns depend on. Start marks count only where they are used."""
-    layout = game.layout.translate(str.maketrans("12", "..")) if game.random_cells else game.layout
-    options = ("max_steps", "random_cells", "start_cells", "random_objects", "facing")
-    return {"game": "Overcooked", "layout": layout} | {key: getattr(game, key) for key in options}
+    """Everything that base returns depend on."""
+    options = ("layout", "max_steps", "random_cells", "start_cells", "random_objects", "facing")
+    return {"game": "Overcooked"} | {key: getattr(game, key) for key in options}

@@ -9,9 +9,11 @@ from aht_envs import grids, hanabi, overcooked
 from aht_envs.errors import UserError
 from aht_envs.game import Game
 from aht_envs.lbf import Foraging
+from aht_envs.matrices import read_matrix
 from aht_envs.names import Registry
 from aht_envs.objectives import attach
 from aht_envs.stag_hunt import StagHunt
+from aht_envs.theory import Leading, Teaching
 from aht_envs.toys import Cue, Levers, Recall, Sabotage
 
 TASKS: Registry[Game[Any]] = Registry(
@@ -25,6 +27,8 @@ TASKS: Registry[Game[Any]] = Registry(
         **hanabi.TASKS,
         **grids.TASKS,
         "stag_hunt": StagHunt(),
+        "leading": Leading(),
+        "teaching": Teaching(),
         "levers": Levers(),
         "sabotage": Sabotage(),
         "recall": Recall(),
@@ -39,6 +43,8 @@ def make(task: str, **options: Any) -> Game[Any]:
     A `layout` may be given as the path of a text file. An option of `Monitored`, such as
     `reward_mode="objective"` or `formulas`, attaches monitors.
     """
+    if "matrix" in options and isinstance(TASKS[task], Leading):
+        options["matrix"] = read_matrix(options["matrix"]).values
     layout = str(options.get("layout", ""))
     if os.path.isfile(layout):  # noqa: PTH113 (a grid may be no valid path)
         options["layout"] = Path(layout).read_text("utf-8-sig", errors="replace")

@@ -1,18 +1,22 @@
 """Bounds rise only after a replay, and never fall."""
 
 import json
+from dataclasses import replace
+from functools import partial
 
 import pytest
 
 import aht
 from aht.cli.main import main
-from aht.core.identity import identities
+from aht.core.identity import identities, identity
 from aht.core.population import Population
 from aht.evaluation.bounds import Referee
 from aht.evaluation.suite import Entry, Suite
+from aht.hosted.agent import host_policy
+from aht.hosted.game import HostGame
 from aht.runs.config import Task
 from aht.runs.suites.files import open_suite, save_suite
-from aht.teammates.catalogue import scripted_population
+from aht.teammates.catalogue import dynamics, scripted_population
 
 LEVERS = Task.choose("levers")
 
@@ -86,3 +90,24 @@ def test_editions_differ_with_the_teammates_and_the_game():
     other = Task.choose({"name": "levers", "payoffs": [1, 0.8, 0.5]})
     assert swapped.edition.suite != base.edition.suite
     assert Suite(*other, base.entries, base.teammates).edition.game != base.edition.game
+
+
+def test_no_seats_bound_falls_when_the_mean_rises():
+    before = suite(always_2=0.5)
+    before = replace(before, entries=(before.entries[0]._replace(seat_bounds=(0.9, 0.1)),))
+    (entry,) = Referee("torch", 2).contest(before, team("always_2")).entries
+    assert (entry.bound, entry.seat_bounds) == (0.6, (0.9, 0.6))
+
+
+def test_pettingzoo_envs_differ_by_their_arguments():
+    makers = [lambda: dict(size=3), lambda: dict(size=4), *(partial(dict, n=n) for n in (3, 4))]  # noqa: C408
+    assert len({json.dumps(dynamics(HostGame(make))) for make in makers}) == 4
+
+
+def test_a_function_is_the_same_teammate_once_it_is_registered():
+    def mate(observation, legal):
+        return 0
+
+    passed, named = host_policy(mate, "any", 3), host_policy(mate, "any", 3, "mate")
+    assert passed.agent != named.agent
+    assert identity(passed) == identity(named) != identity(host_policy(mate, "any", 3, "other"))

@@ -19,7 +19,7 @@ SHORT = {"steps": 384, "num_steps": 6, "hidden_size": 8}
 RECIPE = {
     "generators": {"ippo": {**SHORT, "seeds": 2}, "brdiv": SHORT},
     "generalist": SHORT,
-    "scratch": SHORT,
+    "scratch": {**SHORT, "seeds": 2},
     "warm": {"steps": 384},
 }
 TASK = "diary"
@@ -63,7 +63,7 @@ def test_best_responses_start_from_nothing_and_from_the_generalist(built):
     generalist, scratch, warm = (
         aht.load(built / "work" / name) for name in ("generalist", "scratch0", "warm0")
     )
-    assert len(generalist.populations[0]) == 3
+    assert (len(generalist.populations[0]), len(scratch.agents)) == (3, 6)
     trained_with = [identities(team.to_numpy())[0] for team in warm.populations]
     assert trained_with == identities(opened(built).teammates)
 
@@ -132,13 +132,18 @@ def test_only_its_validation_teammates_may_be_trained_with(built, tmp_path, monk
     with pytest.raises(aht.UserError, match="not held out"):
         aht.eval(ego, suite=built, split="validation")
 
-    unrounded = train(built / "work" / "ippo", "unrounded")
+    with pytest.raises(aht.UserError, match="is a test teammate"):
+        train(built / "work" / "ippo", "no")
+    elsewhere = shutil.copytree(built / "work" / "ippo", tmp_path / "elsewhere")
+    unrounded = train(elsewhere, "unrounded")
     with pytest.raises(aht.UserError, match="trains with ippo_"):
         aht.eval(unrounded, suite=built)
     monkeypatch.setattr(files, "REGISTERED", {})
+    with pytest.raises(aht.UserError, match="is for diary"):
+        aht.register_suite("levers", built)
     aht.register_suite(TASK, built)
     with pytest.raises(aht.UserError, match="is a test teammate"):
-        train(built / "work" / "ippo", "no")
+        train(elsewhere, "no")
     with pytest.raises(aht.UserError, match="is a test teammate"):
         train("random", "no", start=train(file, "br", "ppo_br"))
     assert aht.eval(ego).result["heldout"] == scores

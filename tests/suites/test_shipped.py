@@ -78,9 +78,9 @@ def test_a_test_teammate_is_refused_however_it_is_passed(tmp_path):
         SHIPPED / LBF / "teammates" / f"{learned}.safetensors",
     ]
     for teammates in ways:
-        with pytest.raises(aht.UserError, match="test teammate"):
+        with pytest.raises(aht.UserError, match="no part in training"):
             aht.train("liam", LBF, teammates=teammates, out=tmp_path / "no", **QUICK)
-        with pytest.raises(aht.UserError, match="test teammate"):
+        with pytest.raises(aht.UserError, match="no part in training"):
             aht.gym_env(LBF, teammates)
     assert not (tmp_path / "no").exists()
 
@@ -94,6 +94,12 @@ def test_an_ego_that_met_a_test_teammate_gets_no_held_out_score(tmp_path):
     for ego in (*egos, str(tmp_path / "a"), [tmp_path / "a" / "agent.safetensors"]):
         with pytest.raises(aht.UserError, match="trains with seq_agent_col"):
             aht.score(ego, LBF)
+
+
+def test_a_policy_of_the_suite_gets_no_held_out_score():
+    suite = shipped(LBF)
+    with pytest.raises(aht.UserError, match="responder of 'seq_agent_col' was trained"):
+        aht.score(suite.responders.policy("seq_agent_col"), LBF)
 
 
 def test_shaping_keeps_a_kitchens_suite_and_other_dynamics_lose_it():

@@ -13,6 +13,10 @@ tuned:
   sabotage: *small
   recall: *small
   cue: *small
+  leading: {steps: 200_000, num_envs: 64, num_steps: 20, lr: 3.0e-3, ent_coef: 0.05, gamma: 1,
+            seat: 0, network: mlp}
+  teaching: {steps: 2_000_000, num_envs: 256, num_steps: 20, lr: 3.0e-3, ent_coef: 0.01, gamma: 1,
+            seat: 0, network: mlp}
 
 smoke:
   default: {steps: 5_120, num_envs: 8, num_steps: 32, num_minibatches: 2}

@@ -94,14 +94,18 @@ class _Builder:
             raise UserError("`warm` starts from `generalist`, so the two need the same network.")
 
     def build(self, path: Path) -> Suite:
-        work = Workshop(path / "work", "suite", progress=self.progress)
-        wanted, note = json.dumps([asdict(self.recipe), self.options]), work.path / "recipe.json"
-        with work.claimed(RunFolder(path), work.path):
-            if not (path / MANIFEST).exists():
+        named = [entry[:4] for entry in named_entries(self.task)]
+        settings = asdict(self.recipe) | self.options | {"backend": None, "named": named}
+        wanted, note = json.dumps(settings, indent=1) + "\n", path / "recipe.json"
+        if not (path / MANIFEST).exists():
+            work = Workshop(path / "work", "suite", progress=self.progress)
+            with work.claimed(RunFolder(path), work.path):
                 write_atomically(note, wanted)
                 save_suite(path, self._trained(work), self.task)
-            elif not note.exists() or note.read_text("utf-8") != wanted:
-                raise UserError(f"{path} holds a suite with other settings. Choose another `out`.")
+        elif not note.exists() or note.read_text("utf-8") != wanted:
+            raise UserError(
+                f"{path} holds a suite with other settings or teammates. Choose another `out`."
+            )
         return load_suite(path, self.task)
 
     def _trained(self, work: Workshop) -> Suite:
@@ -109,41 +113,45 @@ class _Builder:
         candidates = []
         for method, settings in recipe.generators.items():
             folder = work.finish(method, self._plan(method, settings), None)
+            _check_positive(method, folder.read_result()["final_return"])
             candidates += read_candidates(method, folder, self.task)
         members, partners = choose_members(self.task, candidates, recipe, backend, seed)
         team = replace(members.teammates, provenance="the suite")
 
         plan = self._plan("ppo_ego", self._generalist(len(team)), team)
         generalist = work.agents("generalist", plan, team)[0]
-        scratch = _field("ppo_br from scratch", self._responses(work, "scratch", team))
-        warm = _field("ppo_br from the generalist", self._responses(work, "warm", team, generalist))
+        scratch = self._responses(work, "scratch", team)
+        warm = self._responses(work, "warm", team, generalist)
         general = _field("ppo_ego, the generalist", [generalist.policy(0)] * len(team))
 
         if self.progress:
             print(f"Measuring the bounds of {self.task.name}", file=sys.stderr)
         referee = Referee(backend, seed + 1, recipe.screening, recipe.replay)
-        specialists = [scratch, partners] if candidates else [scratch]
+        specialists = [*scratch, partners] if candidates else scratch
         suite = referee.contest_in_pairs(referee.with_self_play(members), specialists)
         suite = champions_as_responders(suite)
-        suite = referee.contest_in_pairs(suite, [warm, _greedy(warm), general])
+        suite = referee.contest_in_pairs(suite, [*warm, *map(_greedy, warm), general])
         return referee.contest(suite, _labelled_champions(suite))
 
     def _responses(
         self, work: Workshop, name: str, team: Population, start: Population | None = None
-    ) -> list[Policy]:
-        """One for each teammate. Those of a bank are the seeds of one run, and compile once."""
-        settings, responders = self._warm if start else self.recipe.scratch, []
+    ) -> list[Population]:
+        """For each seed, a response to each teammate. A bank's make one run, and compile once."""
+        settings = self._warm if start else self.recipe.scratch
+        fields: list[list[Policy]] = [[] for _ in range(int(settings.get("seeds", 1)))]
         for number, (bank, first) in enumerate(zip(team.banks, team.offsets, strict=False)):
             each = [
                 replace(Population.of(*team.policy(first + member), "teammate"), provenance="suite")
                 for member in range(len(bank.names))
-            ]
+            ] * len(fields)
             plan = self._plan("ppo_br", {**settings, "seeds": len(each)}, each[0])
             if start:
                 origin = Origin([start] * len(each))
                 plan = lifecycle.with_origin(plan, each[0], origin, "the generalist")
-            responders += [ego.policy(0) for ego in work.agents(f"{name}{number}", plan, each)]
-        return responders
+            for index, ego in enumerate(work.agents(f"{name}{number}", plan, each)):
+                fields[index // len(bank.names)].append(ego.policy(0))
+        label = f"ppo_br from {'the generalist' if start else 'scratch'}"
+        return [_field(label, policies) for policies in fields]
 
     def _generalist(self, teammates: int) -> dict[str, Any]:
         """A block of envs for each teammate is far faster than a draw for each episode."""
@@ -163,6 +171,15 @@ class _Builder:
         )
         options = self.options | {"seeds": algo.pop("seeds", 1), "steps": algo.pop("steps", None)}
         return lifecycle.plan(algo, game, teammates, guarded=False, **options)[0]
+
+
+def _check_positive(method: str, returns: Sequence[float | None]) -> None:
+    """Said after the first generator, so that the others do not train in vain."""
+    if all(value is not None and value < 0 for value in returns):
+        raise UserError(
+            f"{method} earns only negative returns here. A score is a return divided by its bound, "
+            "so a suite needs positive ones: shift the game's rewards."
+        )
 
 
 def _field(label: str, policies: Sequence[Policy]) -> Population:

@@ -61,10 +61,10 @@ def find_suite(source: str | PathLike[str] | None, task: Task) -> Suite | None:
             name="declared",
             seat=catalogue.ego_seat(task.game),
         )
-    everyone = Population.join([suite.teammates, players])
-    return replace(
-        suite, entries=suite.entries + entries, teammates=everyone, responders=None, champions=None
-    )
+    teams: dict[str, Any] = {  # Each newcomer stands in as its own responder.
+        role: Population.join([team, players]) for role in _ROLES if (team := getattr(suite, role))
+    }
+    return replace(suite, entries=suite.entries + entries, **teams)
 
 
 def holds_suite(root: Path, task: str) -> Path | None:

@@ -1,6 +1,6 @@
 """Keep test teammates out of training, and those that an ego has met out of its score."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aht.core.identity import identities, identity
-from aht.core.population import Population
+from aht.core.population import Policy, Population
 from aht.evaluation.heldout import Evaluation
 from aht.evaluation.scoresheet import Scoresheet
-from aht.evaluation.suite import Suite
+from aht.evaluation.suite import RAISED, Suite
 from aht.runs.config import Task
-from aht.runs.suites.files import MANIFEST, find_suite, read_manifest
+from aht.runs.suites.files import MANIFEST, find_suite
 from aht.teammates import catalogue
 from aht_envs import UserError
 
@@ -40,7 +40,9 @@ class Strangers(NamedTuple):
         return [name for name, mark in pairs if mark in met]
 
 
-def strangers(task: Task, evaluation: Evaluation, met: Collection[str] = ()) -> Strangers:
+def strangers(
+    task: Task, evaluation: Evaluation, met: Collection[str] = (), egos: Sequence[Policy] = ()
+) -> Strangers:
     """The held-out teammates, once it is clear that the ego has met none of them.
 
     A game without a suite gives the scripted teammates that are left, with no bounds.
@@ -61,6 +63,9 @@ def strangers(task: Task, evaluation: Evaluation, met: Collection[str] = ()) -> 
             f"The ego trains with {', '.join(known)}, "
             f"so the {evaluation.split} teammates are not held out from it."
         )
+    if not catalogue.is_exercise(game):
+        for reason in filter(None, map(_insiders(whole).get, map(identity, egos))):
+            raise UserError(f"{reason}, so it gets no held-out score.")
     if evaluation.split == "test":
         _refuse(met, _sealed(whole))
     return found
@@ -69,38 +74,36 @@ def strangers(task: Task, evaluation: Evaluation, met: Collection[str] = ()) -> 
 def refuse_test_teammates(task: Task, met: Collection[str], sources: Collection[Any] = ()) -> None:
     """Refuse training that involves these identities, if the task's suite tests with any.
 
-    The same goes for any other suite that one of `sources` is a file of.
+    The same goes for any other suite that one of `sources` lies within.
     """
     if not met:
         return
     if suite := find_suite(None, task):
         _refuse(met, _sealed(suite))
-    files = (Path(source).expanduser() for source in sources if isinstance(source, str | PathLike))
-    for folder in (file.resolve().parent.parent for file in files if file.is_file()):
+    paths = (Path(source).expanduser() for source in sources if isinstance(source, str | PathLike))
+    for folder in (folder for path in paths if path.exists() for folder in path.resolve().parents):
         if (folder / MANIFEST).is_file():
-            owner = Task(read_manifest(folder)["task"], task.game)
-            _refuse(met, _sealed(find_suite(folder, owner)))
+            _refuse(met, _sealed(find_suite(folder, task)))
 
 
 def _sealed(suite: Suite | None) -> dict[str, str]:
     """By identity: the test teammates, and the policies that the build trained with them."""
     if suite is None or catalogue.is_exercise(suite.game):
         return {}
-    sealed, trained = {}, "has trained with test teammates"
-    for k, entry in enumerate(suite.entries):
-        if suite.champions and "generalist" in (entry.champion or ""):
-            sealed[identity(suite.champions.policy(k))] = (
-                f"The champion of '{entry.name}' {trained}"
-            )
-        if suite.responders and entry.split == "test":
-            sealed[identity(suite.responders.policy(k))] = (
-                f"The responder of '{entry.name}' {trained}"
-            )
-    return sealed | {
+    return _insiders(suite) | {
         mark: f"'{entry.name}' is a test teammate of {suite.task}"
         for entry, mark in zip(suite.entries, identities(suite.teammates), strict=True)
         if entry.split == "test"
     }
+
+
+def _insiders(suite: Suite) -> dict[str, str]:
+    found, members = {}, identities(suite.teammates)
+    for role, players in (("responder", suite.responders), ("champion", suite.champions)):
+        for entry, mark in zip(suite.entries, identities(players) if players else (), strict=False):
+            if mark not in members and not (getattr(entry, role) or RAISED).startswith(RAISED):
+                found[mark] = f"The {role} of '{entry.name}' was trained with held-out teammates"
+    return found
 
 
 def _refuse(met: Collection[str], sealed: dict[str, str]) -> None:

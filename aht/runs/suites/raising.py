@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from aht.core.identity import identities
 from aht.core.population import Population
 from aht.evaluation.bounds import Referee
-from aht.evaluation.suite import Suite
+from aht.evaluation.suite import RAISED, Suite
 from aht.runs.config import Choice, Task
 from aht.runs.folder import RunFolder
 from aht.runs.matches import agent_of
@@ -38,7 +38,9 @@ def raise_bounds(
     before = open_suite(suite, chosen)
     folder.check_unused()
     egos = gather([agent_of(source) for source in as_list(ego)], chosen)
-    labels = (f"{name} ({mark})" for name, mark in zip(egos.names, identities(egos), strict=True))
+    labels = (
+        f"{RAISED}{name} ({mark})" for name, mark in zip(egos.names, identities(egos), strict=True)
+    )
     labelled = [Population.of(*egos.policy(k), label) for k, label in enumerate(labels)]
     referee = Referee(backend, _FIRST_SEED + _SEEDS_PER_VERSION * before.bounds_version)
     after = referee.contest(before, Population.join(labelled))

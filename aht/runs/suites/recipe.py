@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ import yaml
 
 from aht.core.algorithm import ALGORITHMS
 from aht.runs.config import Task
-from aht_envs import UserError
+from aht_envs import TASKS, UserError
 from aht_envs.names import resolve
 from aht_envs.settings import Rule, checked, overlay
 
@@ -42,10 +41,9 @@ class Recipe:
     def choose(cls, task: Task, preset: str, **given: Any) -> "Recipe":
         """The preset's recipe for a task. Given generators replace its own; the rest overlay."""
         by_task = _presets()[resolve("preset", preset, _presets())]
-        chosen = reduce(overlay, [by_task["default"], by_task.get(task.name, {})])
-        chosen["generators"] = by_task.get(task.name, {}).get("generators", chosen["generators"])
-        if task.game.spec.num_seats != 2:  # The other generators need two seats.
-            chosen["generators"] = {"ippo": {"seeds": 2 * (chosen["test"] + chosen["validation"])}}
+        own = by_task.get(task.name, {}) if TASKS[task.name] == task.game else {}
+        chosen = overlay(by_task["default"], own)
+        chosen["generators"] = own.get("generators", chosen["generators"])
         for key, value in given.items():
             if value is None:
                 continue
@@ -55,6 +53,9 @@ class Recipe:
                 chosen[key] = overlay(chosen[key], _settings(key, value))
             else:
                 chosen[key] = checked(key, value, int, Rule(high=MAX_MEMBERS))
+        if task.game.spec.num_seats != 2 and given.get("generators") is None:
+            seeds = 2 * (chosen["test"] + chosen["validation"])  # The other generators need two.
+            chosen["generators"] = {"ippo": {"seeds": seeds}} if seeds else {}
         recipe = cls(**chosen)
         if bool(recipe.generators) != bool(recipe.test + recipe.validation):
             raise UserError("Learned teammates need both `generators` and a `test` count above 0.")
