@@ -267,11 +267,13 @@ class _Scout:
     def _competent(self, teams: list[Team]) -> list[Team]:
         """Each team is judged once, on episodes that no trial reuses."""
         arena, new = self.arena, [t for t in dict.fromkeys(teams) if t not in self._passed]
-        if arena.expected:
+        if not new:
+            scores, bar = [], None
+        elif arena.expected:
             scores, bar = [arena.expected(team) for team in new], arena.s_min
         else:
-            played = _play(arena, [new * self._sampling.episodes], self._random) if new else []
-            scores = np.reshape(played, (self._sampling.episodes, -1)).mean(axis=0).tolist()
+            played = _play(arena, [new * self._sampling.episodes], self._random)
+            scores = played.reshape(-1, len(new)).mean(axis=0).tolist()
             bar = arena.s_min - ROUNDING * abs(arena.s_min)
         self._passed |= {team: score >= bar for team, score in zip(new, scores, strict=True)}
         self.best = max([self.best, *scores])
@@ -285,7 +287,8 @@ def _try_out(scout: _Scout, trials: int, random: Random) -> TaskResult:
     places = [(team, random.choice(arena.seats(team))) for team in scout.take(trials)]
     rows = [[arena.substitute(*place, candidate) for place in places] for candidate in (0, 1)]
     scores = _play(arena, rows, random)
-    played = (Trial(*place, (a, b)) for place, a, b in zip(places, *scores.tolist(), strict=True))
+    pairs = zip(places, scores.T.tolist(), strict=True)
+    played = (Trial(team, seat, (a, b)) for (team, seat), (a, b) in pairs)
     first, second = scores.mean(axis=1).tolist()
     return TaskResult(arena.task, *scout.counts, (first, second), tuple(played))
 

@@ -71,7 +71,7 @@ class Lesson:
         self._chances = _exact_chances(game).astype(object if exact else float)
         self.means = self._chances @ np.arange(self._chances.shape[1])
         self._records, self.successors, self._within = _states(game)
-        picked = favourites(*self._records.swapaxes(0, 1), preference(game))
+        picked = favourites(self._records[:, 0], self._records[:, 1], preference(game))
         self._odds = picked / (picked.sum(axis=1, keepdims=True) * (Fraction(1) if exact else 1))
 
         self._learner: list[np.ndarray] = []
@@ -171,8 +171,8 @@ def _states(game: Teaching) -> tuple[np.ndarray, np.ndarray, list[int]]:
     successors, within = [], [1]
     for _ in range(steps - 1):
         keys, first, places = np.unique(keys[:, None] + moves, True, True)
-        parent, arm, payoff = np.unravel_index(first, (len(records[-1]), arms, outcomes))
-        records.append(records[-1][parent] + change[arm, payoff])
+        parent, pulled, paid = np.unravel_index(first, (len(records[-1]), arms, outcomes))
+        records.append(records[-1][parent] + change[pulled, paid])
         successors.append((within[-1] + places).reshape(-1, arms, outcomes).astype(np.int32))
         within.append(within[-1] + len(keys))
     return np.concatenate(records), np.concatenate(successors), within

@@ -31,12 +31,13 @@ def matrix_picture(game: "Leading", state: "LeadingState") -> Image.Image:
     """The latest row and column are outlined in their players' colours."""
     image, pen = _canvas(_matrix_caption(game, state))
     rows, columns = game.payoffs.shape
-    xs, ys = np.linspace(MARGIN, PIXELS - 12, columns + 1), np.linspace(MARGIN, BOTTOM, rows + 1)
+    xs = np.linspace(MARGIN, PIXELS - 12, columns + 1).tolist()
+    ys = np.linspace(MARGIN, BOTTOM, rows + 1).tolist()
     if (size := min(20, (xs[1] - xs[0]) / 4, (ys[1] - ys[0]) / 2)) >= SMALLEST_LABEL:
         font = ImageFont.load_default(size)
         for row, column in np.ndindex(rows, columns):
             pen.rectangle((xs[column], ys[row], xs[column + 1], ys[row + 1]), "white", LINE)
-            x, y = xs[column : column + 2].mean(), ys[row : row + 2].mean()
+            x, y = sum(xs[column : column + 2]) / 2, sum(ys[row : row + 2]) / 2
             pen.text((x, y), f"{game.matrix[row][column]:.4g}", INK, font, anchor="mm")
             if not column:
                 pen.text((MARGIN / 2, y), f"a{row}", SEAT_COLOURS[0], font, anchor="mm")
