@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-slow lint bench
+.PHONY: demo test parity test-slow lint bench
 
 demo: .venv/.base
 	$(BIN)/aht run task=lbf_7x7_nolevels teammates=fcp ego=ppo_ego
@@ -10,6 +10,9 @@ demo: .venv/.base
 test: .venv/.dev
 	-$(BIN)/python tests/human/fetch_trials.py
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+parity: .venv/.dev
+	$(BIN)/pytest -m "parity and not slow" --numprocesses 2 --dist worksteal
 
 test-slow: .venv/.dev
 	$(BIN)/pytest -m slow
