@@ -41,8 +41,9 @@ def scatter(embeddings: np.ndarray, names: Sequence[str], title: str, seed: int)
     axes, halo = figure.subplots(), [withStroke(linewidth=2, foreground="white")]
     plane = project(embeddings, seed)
     for pair, (name, points, place) in enumerate(zip(names, plane, _places(plane), strict=True)):
-        style = {"color": colour(pair), "marker": MARKERS[pair // len(COLOURS) % len(MARKERS)]}
-        axes.scatter(*points.T, s=9, alpha=0.75, linewidth=0, label=f"{pair + 1}  {name}", **style)
+        (x, y), label = points.T, f"{pair + 1}  {name}"
+        marker = MARKERS[pair // len(COLOURS) % len(MARKERS)]
+        axes.scatter(x, y, 9, colour(pair), marker=marker, alpha=0.75, linewidth=0, label=label)
         axes.annotate(str(pair + 1), place, (5, 4), textcoords="offset points", path_effects=halo)
     axes.set(title=title, xticks=[], yticks=[], xlabel="t-SNE 1", ylabel="t-SNE 2")
     figure.legend(

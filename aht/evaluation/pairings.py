@@ -26,7 +26,7 @@ MAX_EPISODES = 2**22
 class Rounds(NamedTuple):
     """The episodes of every pair, split into equal rounds that cores can share."""
 
-    count: int
+    total: int
     seats: np.ndarray
     """The first side's seat in each of a round's episodes."""
     places: np.ndarray
@@ -57,7 +57,7 @@ class Rounds(NamedTuple):
         watch: Watch = lambda _: (),
         cut: int | None = None,
     ) -> Iterable[Watched]:
-        streams = [stream] * self.count
+        streams = [stream] * self.total
         return watch_episodes(streams, backend, watch, seed=seed, own_noise=True, cut=cut)
 
 
@@ -137,7 +137,8 @@ class _Interleaved(Side):
         count = len(self.population)
         inputs, noise = self._swapped(({v: inputs[v] for v in self.views}, noise), (-1, count))
         decision = super().act(members, memory, inputs, noise)
-        return Decision(*self._swapped(decision[:2], (count, -1)), decision.memory)
+        action, probabilities = self._swapped(decision[:2], (count, -1))
+        return Decision(action, probabilities, decision.memory)
 
     def _swapped(self, tree: Any, table: tuple[int, int]) -> Any:
         """Lay the envs out as a table, and read it by columns."""
@@ -167,13 +168,19 @@ class _Grid(Stream):
         sides = tuple(Side(*side)._replace(in_blocks=False) for side in self.sides)
         return Stream(self.game, sides, len(first_envs), np.asarray(self.seat)[first_envs])
 
-    def deal(self, deals: int, noise: Noise) -> Deal:
-        """Only an env's first episode counts, so the later ones repeat its start."""
-        episode = constant(np.tile(self._episode, deals), noise.seed)
-        return tree_take(self._one_pair.deal(1, noise), episode)
+    def collect(
+        self,
+        carry: Carry,
+        steps: int,
+        noise: Noise,
+        keep: Watch = lambda whole: whole,
+        deals: int | None = None,
+    ) -> tuple[Carry, Any]:
+        """Only an env's first episode counts, so one start is enough."""
+        return super().collect(carry, steps, noise, keep, deals=1)
 
-    def collect(self, *arguments: Any, **options: Any) -> tuple[Carry, Any]:
-        return super().collect(*arguments, **options | {"deals": 1})
+    def deal(self, deals: int, noise: Noise) -> Deal:
+        return tree_take(self._one_pair.deal(deals, noise), constant(self._episode, noise.seed))
 
     def luck(self, steps: int, noise: Noise) -> Luck:
         return self._one_pair.luck(steps, noise)

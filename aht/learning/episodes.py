@@ -89,8 +89,10 @@ def watch_episodes(
     start = tree_stack([(streams[0].init(np.float32), np.int32(0))] * size)
 
     def constants(first: int) -> Any:
-        wave = np.arange(first, first + size, dtype=np.int32) % len(streams)
-        return tree_stack([(streams[i].params, np.int32(seed), i * own_noise) for i in wave])
+        wave = ((first + offset) % len(streams) for offset in range(size))
+        return tree_stack(
+            [(streams[i].params, np.int32(seed), np.int32(i * own_noise)) for i in wave]
+        )
 
     program = load_backend(backend).compile(play, start, constants(0))
     for first in range(0, len(streams), size):

@@ -61,8 +61,8 @@ def behaviours(
         game, pairs.teammates, pairs.responders, names, seats, training, backend, seed
     )
     if exhibits:
-        about = {"task": pairs.task.name, "seats": sorted(set(seats))}
-        about["edition"] = pairs.suite and pairs.suite.edition._asdict()
+        edition = pairs.suite.edition._asdict() if pairs.suite else None
+        about = {"task": pairs.task.name, "seats": sorted(set(seats)), "edition": edition}
         exhibits.write(
             about | found.summary(), [found.table()], [found.draw_confusion, found.draw_map]
         )

@@ -152,7 +152,7 @@ def test_pairs_share_an_episodes_noise_and_seeds_and_episodes_do_not():
 @given(st.lists(st.integers(0, 2), min_size=1, max_size=300), st.integers(1, 2000))
 def test_rounds_give_every_episode_a_place_of_its_own_in_its_seat(seats, pairs):
     rounds = Rounds.plan(Ledger(), seats, pairs)
-    assert np.tile(rounds.seats, rounds.count)[rounds.places].tolist() == seats
+    assert np.tile(rounds.seats, rounds.total)[rounds.places].tolist() == seats
     assert len(set(rounds.places)) == len(seats)
 
 
