@@ -1,9 +1,9 @@
 tuned:
   default: {borrows: ippo}
   # These rewards come soon after their cause.
-  coins: {gamma: 0.9}
+  coins: {steps: 150_000, gamma: 0.9}
   territory: {gamma: 0.9}
-  harvest: {gamma: 0.97}
+  harvest: {gamma: 0.9}
   gift_refinements: {gamma: 0.95}
 
 smoke:

@@ -28,7 +28,8 @@ tuned:
   coins: &arena {steps: 400_000, num_envs: 8, num_steps: 256, shuffle_steps: true, lr: 2.0e-3,
                  hidden_size: 32, gae_lambda: 0.9}
   territory: {<<: *arena, steps: 200_000, lr: 1.0e-3}
-  harvest: {<<: *arena, steps: 600_000, num_envs: 4, num_steps: 1000, update_epochs: 1, lr: 1.0e-3}
+  harvest: {<<: *arena, steps: 600_000, num_envs: 4, num_steps: 1000, update_epochs: 1, lr: 1.0e-2,
+            ent_coef: 0.001}
   gift_refinements: {<<: *arena, num_envs: 32, num_steps: 64, update_epochs: 1}
 
 smoke:
