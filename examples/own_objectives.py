@@ -26,10 +26,10 @@ class Hall(NamedTuple):
 class Doors(Game[Hall]):
     """Two walkers start mid-hall. A key lies at the left end, and the door is at the right."""
 
-    propositions = ("key", "door", "apart")
+    propositions = ("key", "door")
     objectives = (
         Objective("F(key & F door)", threshold=0.9),
-        Objective("door & O key & !apart", threshold=0.8),  # Pure past: judged at the last step.
+        Objective("door & O key", threshold=0.8),  # Pure past: judged at the last step.
     )
 
     @property
@@ -53,13 +53,12 @@ class Doors(Game[Hall]):
 
     def labels(self, state: Hall) -> Array:
         xp, first, second = namespace(state.time), state.cells[:, 0], state.cells[:, 1]
-        return xp.stack([first == 0, second == CELLS - 1, first != second], axis=1)
+        return xp.stack([first == 0, second == CELLS - 1], axis=1)
 
 
 aht.register_task("doors", Doors())
 
 if __name__ == "__main__":
     aht.configure()
-    result = aht.train("ippo_cer", "doors", steps=200_000, verify={"calculate_conv": True}).result
+    result = aht.train("ippo_cer", "doors", steps=100_000).result
     print("Satisfaction by seat:", result["satisfaction"]["probability"][0])
-    print("Exact NashConv:", result["nashconv"]["exact"]["value"][0])

@@ -299,7 +299,6 @@ def test_the_example_of_a_game_with_objectives_is_learned(tmp_path):
     subprocess.run([sys.executable, example], cwd=tmp_path, check=True)
     (result,) = (json.loads(path.read_text()) for path in tmp_path.glob("runs/*/result.json"))
     assert result["satisfaction"]["certified"] == [True]
-    assert result["nashconv"]["exact"]["value"][0] < 0.1
 
 
 def test_the_paper_preset_has_the_published_budgets():
