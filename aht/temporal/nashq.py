@@ -1,6 +1,5 @@
 """Nash Q-learning (Hu and Wellman, 2003): a table of games, each backed up by an equilibrium."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -9,27 +8,18 @@ import numpy as np
 from aht.core.agent import sample
 from aht.core.population import Policy, Population
 from aht.core.trees import tree_stack
-from aht.learning import (
-    Algorithm,
-    Carry,
-    Context,
-    Metrics,
-    Rollout,
-    Stream,
-    register_algorithm,
-    setting,
-)
+from aht.learning import Algorithm, Carry, Context, Metrics, Stream, register_algorithm, setting
 from aht.learning.profile import objective_tallies
 from aht.learning.records import Deal
 from aht.temporal.nashq_agent import (
     MAX_COMBINATIONS,
     UNUSED,
     EquilibriumAgent,
-    key_words,
     monitor_strides,
     pack,
 )
-from aht.temporal.nashq_table import Table, TableArrays, Variant
+from aht.temporal.nashq_steps import Counterfactuals, Sight, play_step
+from aht.temporal.nashq_table import Table, TableArrays
 from aht.temporal.qlearning import QLearning, as_profile, seated
 from aht.temporal.stage import SELECTIONS, SOLVERS, import_pygambit
 from aht_envs import Game, UserError
@@ -44,48 +34,6 @@ MAX_VALUES = 2**27
 class NashState(NamedTuple):
     table: TableArrays
     carry: Carry
-
-
-class Sight(NamedTuple):
-    """The states of E envs. A state's key is its `sight` plus its `combination`."""
-
-    sight: list[int]
-    combination: list[int]
-    legal: np.ndarray
-
-    @classmethod
-    def of(cls, game: Game[Any], state: Any) -> "Sight":
-        legal, strides = game.legal(state), monitor_strides(game)[:-1]
-        combination = state.monitors @ strides if strides else np.zeros(len(legal), int)
-        keys = pack(key_words(game, state, legal))
-        return cls((keys - combination).tolist(), combination.tolist(), legal)
-
-
-class Counterfactuals:
-    """A step as it would have gone from the other combinations of monitor states."""
-
-    def __init__(self, game: Monitored, cap: int | None, random: np.random.Generator) -> None:
-        *self._strides, self._count = monitor_strides(game)
-        self._game, self._random = game, random
-        self._cap = cap if cap and 0 < cap < self._count else None
-        self._known: dict[tuple[int, ...], list[Variant]] = {}
-
-    def __call__(self, factual: int, letters: Sequence[int], ended: bool) -> list[Variant]:
-        if self._cap:
-            drawn = self._random.choice(self._count - 1, self._cap - 1, replace=False)
-            return self._variants(drawn + (drawn >= factual), letters, ended)
-        if (step := (factual, ended, *letters)) not in self._known:
-            others = np.delete(np.arange(self._count), factual)
-            self._known[step] = self._variants(others, letters, ended)
-        return self._known[step]
-
-    def _variants(self, starts: np.ndarray, letters: Sequence[int], ended: bool) -> list[Variant]:
-        sizes = [monitor.num_states for monitor in self._game.monitors]
-        after = self._game.advance(starts[:, None] // self._strides % sizes, np.array(letters))
-        rewards = (self._game.accepts(after) & ended).astype(float)
-        return list(
-            zip(starts.tolist(), (after @ self._strides).tolist(), rewards.tolist(), strict=True)
-        )
 
 
 @register_algorithm
@@ -167,7 +115,7 @@ class NashQ(QLearning, Algorithm[NashState]):
                 carry = Stream(game, (), envs).restart(carry, deal)
                 now = Sight.of(game, carry.table.state)
             actions = sample(self._policy(table, now, exploring), lots(*now.legal.shape[1:]))
-            record = _step(game, carry, actions, lots(spec.step_noise))
+            record = play_step(game, carry, actions, lots(spec.step_noise))
             carry = Carry(record.after, (), record.terminated | record.truncated)
             before, now = now, Sight.of(game, record.after.state)
             self._learn(table, (before, now), carry, game, others)
@@ -197,7 +145,7 @@ class NashQ(QLearning, Algorithm[NashState]):
         """From one step of each env in turn: first as it was, then from other monitor states."""
         (before, after), played, spec = sights, carry.table, game.spec
         joint = (played.actions @ spec.num_actions ** np.arange(spec.num_seats)).tolist()
-        letters = game.letters(played.state).tolist() if others else []  # type: ignore[attr-defined]
+        letters = others.letters(played.state) if others else []
         rewards, rates = played.rewards.tolist(), (float(self.gamma), float(self.min_alpha))
         for env, ended in enumerate(carry.ended.tolist()):
             variants = [(before.combination[env], after.combination[env], rewards[env])]
@@ -230,19 +178,6 @@ class NashQ(QLearning, Algorithm[NashState]):
     def deviator(self, seat: int, batch_steps: int) -> Self:
         """With room for the states that only a deviation reaches."""
         return replace(super().deviator(seat, batch_steps), max_states=2 * self.max_states)
-
-
-def _step(game: Game[Any], carry: Carry, actions: np.ndarray, noise: np.ndarray) -> Rollout:
-    before = carry.table
-    state, outcome = game.step(before.state, actions, noise)
-    after = before._replace(
-        state=state,
-        actions=actions,
-        rewards=outcome.reward,
-        score=before.score + outcome.base_reward[:, 0],
-        length=before.length + 1,
-    )
-    return Rollout(None, after, outcome.terminated, outcome.truncated, ())  # type: ignore[arg-type]
 
 
 @register_algorithm

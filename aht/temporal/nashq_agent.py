@@ -35,7 +35,10 @@ def monitor_strides(game: Game[Any]) -> list[int]:
 def key_words(game: Game[Any], state: Any, legal: Array) -> Array:
     """[E, 2] int32: a 60-bit hash of all that the seats see, plus their monitors' combination."""
     xp, strides = namespace(legal), monitor_strides(game)[:-1]
-    seen = game.game.observe_varying(state.game) if strides else game.observe_varying(state)  # type: ignore[attr-defined]
+    if isinstance(game, Monitored):
+        seen = game.game.observe_varying(state.game)
+    else:
+        seen = game.observe_varying(state)
     levels = xp.floor(xp.astype(seen, xp.float32) * _LEVELS + _OFFSET)
     parts = xp.concat([xp.astype(levels, xp.int32), xp.astype(legal, xp.int32)], axis=-1)
     flat = xp.reshape(parts, (len(parts), 1, -1))

@@ -10,8 +10,8 @@ from aht.core.agent import Inputs
 from aht.core.trees import tree_index
 from aht.teammates.catalogue import scripted_population
 from aht.temporal import NashQ, NashQCER, stage
-from aht.temporal.nashq import Counterfactuals
 from aht.temporal.nashq_agent import UNUSED, EquilibriumAgent, key_words, pack
+from aht.temporal.nashq_steps import Counterfactuals
 from aht.temporal.nashq_table import Table, TableArrays
 from aht_envs import UserError, make
 from aht_envs.arrays import namespace
