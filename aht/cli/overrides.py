@@ -86,6 +86,9 @@ def _override(word: str, defaults: dict[str, Any]) -> str:
         key = f"{key}.{rest or 'name'}"
     elif dot:
         raise UserError(f"'{key}' has no setting '{rest}': give it whole, as {key}=….")
+    is_bare_list = value[:1] + value[-1:] == "[]" and not set(value) & set("'\"")
+    if key in ("task.formulas", "task.comparators") and is_bare_list:
+        value = value[1:-1].replace(",", ";")  # Hydra's lists cannot hold their symbols.
     is_syntax = value.startswith(("'", '"')) or value == "null" or value[:1] + value[-1:] == "[]"
     if key in PATHS and not is_syntax:
         value = QuotedString(value, Quote.single).with_quotes()  # Paths may hold any character.

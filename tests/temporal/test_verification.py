@@ -253,7 +253,7 @@ def test_render_seats_each_agent_of_a_profile(tmp_path):
 
 def test_formulas_come_from_the_command_line_and_stay_text(tmp_path, capsys):
     formulas = "task.formulas=G(both_hare -> !unmirrored); O both_stag <-> true"
-    words = [formulas, "task.thresholds=[0.1,0.2]", "task.comparators=>=;<", "task.horizon=3"]
+    words = [formulas, "task.thresholds=[0.1,0.2]", "task.comparators=[>=,<]", "task.horizon=3"]
     words += ["algo.num_env_steps=256", "algo.num_runs=2", "preset=smoke", "backend=torch"]
     assert main(["train", "algo=ippo", "task=stag_hunt", *words, f"out={tmp_path}"]) == 0
     assert "Seat 1: Pr(O both_stag <-> true) < 0.2" in capsys.readouterr().out
