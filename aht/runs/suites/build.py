@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from aht.algorithms.ppo_ego import PPOEgo
+from aht.core.algorithm import ALGORITHMS
 from aht.core.backend import load_backend
+from aht.core.identity import identity
 from aht.core.networks import Network
 from aht.core.population import Bank, Policy, Population
 from aht.evaluation.bounds import SELF_PLAY, Referee, champions_as_responders
@@ -131,7 +133,7 @@ class _Builder:
         suite = referee.contest_in_pairs(referee.with_self_play(members), specialists)
         suite = champions_as_responders(suite)
         suite = referee.contest_in_pairs(suite, [*warm, *map(_greedy, warm), general])
-        return referee.contest(suite, _labelled_champions(suite))
+        return referee.contest(suite, _all_comers(suite))
 
     def _responses(
         self, work: Workshop, name: str, team: Population, start: Population | None = None
@@ -193,11 +195,16 @@ def _greedy(field: Population) -> Population:
     return Population((Bank(replace(network, greedy=True), params, labels),))
 
 
-def _labelled_champions(suite: Suite) -> Population:
+def _all_comers(suite: Suite) -> Population:
+    """Each champion and responder once, and the teammates that were not trained here."""
     assert suite.champions
-    labels = (
-        e.name if e.champion == SELF_PLAY else f"{e.champion}, of {e.name}" for e in suite.entries
-    )
-    return Population.join(
-        [Population.of(*suite.champions.policy(k), label) for k, label in enumerate(labels)]
-    )
+    assert suite.responders
+    players: dict[Any, Population] = {}
+    for k, entry in enumerate(suite.entries):
+        roles = [(entry.champion, suite.champions), (entry.responder, suite.responders)]
+        roles += [(SELF_PLAY, suite.teammates)] * (entry.kind not in ALGORITHMS)
+        for source, team in roles:
+            policy = team.policy(k)
+            label = entry.name if source == SELF_PLAY else f"{source}, of {entry.name}"
+            players.setdefault((identity(policy), policy.agent), Population.of(*policy, label))
+    return Population.join(list(players.values()))
