@@ -51,10 +51,16 @@ class IPPOCER(SeatedIPPO):
             raise UserError("cer_weight_clip caps weights that cer_correction=none does not use.")
         rows = self.steps_per_update * self.copies(game)
         at_most(MAX_ROLLOUT, "num_envs × num_steps × the monitor's states", rows)
+        if self.share_parameters:  # One learner takes the copies of unlike monitors.
+            windows = self.num_envs * sum(self._states(game))
+            self.check_learner(game, windows * (self.num_steps if self.shuffle_steps else 1))
 
     def copies(self, game: Game[Any]) -> int:
+        return max(self._states(game))
+
+    def _states(self, game: Game[Any]) -> list[int]:
         assert isinstance(game, Monitored)
-        return max(monitor.num_states for monitor in game.monitors)
+        return [monitor.num_states for monitor in game.monitors]
 
     def lesson(self, context: Context, stream: Stream, rollout: Rollout, side: int) -> Lesson:
         assert isinstance(context.game, Monitored)

@@ -240,6 +240,14 @@ def test_each_seats_copies_start_once_from_each_state_and_follow_its_monitor(mon
         np.testing.assert_allclose(returns, monitor.accepting[moved[..., ends]], atol=1e-6)
 
 
+@pytest.mark.parametrize("correction", ["importance", "critic"])
+def test_a_shared_network_learns_from_every_seats_copies(correction, monkeypatch):
+    method = PR2IPPOCER(**SMALL, share_parameters=True, cer_correction=correction)
+    (groups,) = terms_of(monkeypatch, make_job(method, HUNT, 1))
+    wanted = [12] if correction == "importance" else [4, 8]
+    assert [len(group.term) for group in groups] == wanted * 2
+
+
 def test_a_monitor_with_one_state_has_nothing_to_replay():
     game = monitored(StagHunt(horizon=3), formulas="true")
     metrics = train(make_job(IPPOCER(**SMALL), game, 1), "torch")[1]
@@ -390,6 +398,7 @@ def test_the_backends_agree_in_lock_step(algo, task):
         ),
         ({"name": "ippo_cer", "num_steps": 2**20}, "stag_hunt", "the monitor's states"),
         ({"name": "ippo", "cer_correction": "none"}, "stag_hunt", "setting 'cer_correction'"),
+        ({"name": "ippo_cer", "share_parameters": True, "num_envs": 1}, "classic_2", "the 5 seq"),
         ({"name": "ippo", "train_seats": [2]}, "stag_hunt", "below 2"),
         ({"name": "ippo", "train_seats": [0]}, "levers", "share_parameters=false"),
         ({"name": "ippo", "shuffle_steps": True, "network": "gru"}, "stag_hunt", "has memory"),
