@@ -63,7 +63,7 @@ def met_by(source: Any) -> set[str]:
 
 
 def read_origin(source: Any, config: RunConfig) -> Origin:
-    """A saved agent for each seed: its own, or the only one there is."""
+    """A saved agent for each seed: the one of its number, of its rank, or the only one."""
     if not isinstance(source, str | PathLike) or not (file := Path(source).expanduser()).exists():
         raise UserError(f"`start` must be a run folder or a file of agents, not {source!r}.")
     if file.is_dir():
@@ -74,10 +74,18 @@ def read_origin(source: Any, config: RunConfig) -> Origin:
             raise UserError(
                 f"The run in {file.parent} makes teammates, not an agent to start from."
             )
-    agents = list(load_populations(file, config.task).values())
-    if 1 < len(agents) < config.seeds:
-        raise UserError(f"`start` has {len(agents)} seeds, which cannot start {config.seeds}.")
-    return Origin((agents * config.seeds)[: config.seeds], frozenset(met_by(source)))
+    by_seed = load_populations(file, config.task)
+    if len(by_seed) == 1:
+        agents = [*by_seed.values()] * config.seeds
+    elif by_seed.keys() >= set(config.seed_numbers):
+        agents = [by_seed[seed] for seed in config.seed_numbers]
+    elif len(by_seed) == config.seeds:
+        agents = [*by_seed.values()]
+    else:
+        raise UserError(
+            f"`start` has {len(by_seed)} seeds, which cannot start {config.seeds} others."
+        )
+    return Origin(agents, frozenset(met_by(source)))
 
 
 def as_policy(player: Any, task: Task, name: str | None = None) -> Policy:

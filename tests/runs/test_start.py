@@ -23,6 +23,9 @@ def test_each_seed_starts_from_its_own_and_keeps_a_copy(tmp_path):
     assert_same(weights(still), wanted)
     assert not np.array_equal(*(seed["embed.kernel"] for seed in wanted))
 
+    second = train(tmp_path / "second", seed=8, start=source, lr=0)
+    assert_same(weights(second), wanted[1:])
+
     source.path.rename(tmp_path / "gone")
     (still.path / "state.safetensors").unlink()
     assert_same(weights(aht.resume(still, steps=512, progress=False)), wanted)
