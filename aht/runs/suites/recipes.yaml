@@ -65,7 +65,10 @@ tuned:
     envs_each: 24
     scratch: *kitchen
   forced_coord: *other_kitchen
-  counter_circuit: *other_kitchen
+  counter_circuit:
+    <<: *other_kitchen
+    generalist: {steps: 12_000_000, ent_coef: 0.02, gamma: 0.98}
+    warm: {steps: 1_500_000, lr: 2.0e-3}
   hanabi:
     <<: *named
     generalist: {<<: *cards, steps: 3_000_000}
