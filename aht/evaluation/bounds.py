@@ -43,7 +43,7 @@ class Referee:
     def contest_in_pairs(self, suite: Suite, fields: Sequence[Population]) -> Suite:
         """Member k of each field is a candidate for teammate k. Its name says where it is from."""
         means = np.array([self._in_pairs(suite, f, self.screening).mean(axis=1) for f in fields])
-        best = {k: fields[means[:, k].argmax()].take([k]) for k in _promising(suite, means)}
+        best = {k: fields[int(means[:, k].argmax())].take([k]) for k in _promising(suite, means)}
         return self._replayed(suite, best)
 
     def contest(self, suite: Suite, candidates: Population) -> Suite:

@@ -53,7 +53,7 @@ def train(
     weights. `settings` go to the method. Each of `loggers` is called with every block's metrics.
     """
     name, given = split_choice(algo)
-    options = {"seeds": seeds, "seed": seed, "backend": backend, "preset": preset}
+    options: dict[str, Any] = {"seeds": seeds, "seed": seed, "backend": backend, "preset": preset}
     options["verify"] = verify
     algo = {"name": name, **given, **settings}
     config, population = lifecycle.plan(
@@ -89,7 +89,7 @@ def run(
     method = ALGORITHMS[split_choice(ego)[0]]
     if source is None and method.needs_teammates and not method.default_teammates:
         teammates = {"name": "fcp", **settings}
-    options = {"seeds": seeds, "seed": seed, "backend": backend, "preset": preset}
+    options: dict[str, Any] = {"seeds": seeds, "seed": seed, "backend": backend, "preset": preset}
     config, population = lifecycle.plan(ego, task, teammates, data=data, steps=steps, **options)
     if suite or not config.verification:  # A whole profile is judged by its objectives instead.
         evaluation = Evaluation.choose(split=split, episodes=episodes, seat=seat, suite=suite)

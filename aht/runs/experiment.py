@@ -79,7 +79,7 @@ def human_aware(
     if checked("ceiling", ceiling, bool, Rule()):
         methods["PPO_proxy"] = (methods["PPO_BC"][0], models["proxy"])
     game = {"name": chosen.name, **values(chosen.game)}
-    options = {"seeds": seeds, "seed": seed, "backend": backend, "preset": preset}
+    options: dict[str, Any] = {"seeds": seeds, "seed": seed, "backend": backend, "preset": preset}
     plans = {
         name: lifecycle.plan(algo, game, teammates, steps=None, **options)
         for name, (algo, teammates) in methods.items()

@@ -1,6 +1,7 @@
 """A suite's folder: `suite.json`, and a file for each player that has no name in the library."""
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
@@ -127,8 +128,8 @@ def load_suite(folder: Path, task: Task) -> Suite:
 
 
 def _entry(listed: Mapping[str, Any]) -> Entry:
-    given = {key: listed[key] for key in Entry._fields if key in listed}
-    entry = Entry(**{"bound": None} | given)
+    given: dict[str, Any] = {key: listed[key] for key in Entry._fields if key in listed}
+    entry = Entry(**given | {"bound": given.get("bound", math.nan)})  # `check_bounds` names it.
     if entry.split not in catalogue.SPLITS:
         raise UserError(f"Teammate '{entry.name}' has the unknown split {entry.split!r}.")
     return entry._replace(seat_bounds=entry.seat_bounds and tuple(entry.seat_bounds))
