@@ -69,7 +69,7 @@ class Backend(Protocol):
     def to_numpy(self, array: Array) -> np.ndarray: ...
 
     def put(self, array: Array, index: tuple[Array, ...], values: Array) -> Array:
-        """`array[index] = values`, in place, for entries that are in range and all differ.
+        """`array[index] = values`, in place, for rows [K, ...] at K different places.
 
         Consumes `array`, and gives what it has become.
         """

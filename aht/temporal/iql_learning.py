@@ -163,6 +163,7 @@ class ReplayLearning(QLearning):
         )
         later = xp.where(steps.start, 0.0, worth)[1:]
         goal = xp.astype(steps.reward[:-1], dtype) + self.gamma * later
-        value = network.played(online, features, steps.action, steps.others)[:-1]
+        own, others = steps.actions[..., 0], steps.actions[..., 1:]
+        value = network.played(online, features, own, others)[:-1]
         sums = xp.stack([xp.sum((value - goal) ** 2), xp.sum(value)]) / self.gradient_batch
         return sums[0], sums

@@ -18,9 +18,8 @@ class Steps(NamedTuple):
     observation: Array
     legal: Array
     start: Array
-    action: Array
-    others: Array
-    """The other seats' actions, going round the table."""
+    actions: Array
+    """Its own, then the other seats' going round the table."""
     reward: Array
 
     @classmethod
@@ -30,8 +29,7 @@ class Steps(NamedTuple):
             observation=np.zeros((*shape, len(spec.varying)), spec.observation_low.dtype),
             legal=np.zeros((*shape, spec.num_actions), bool),
             start=np.zeros(shape, bool),
-            action=np.zeros(shape, np.int32),
-            others=np.zeros((*shape, spec.num_seats - 1), np.int32),
+            actions=np.zeros((*shape, spec.num_seats), np.int32),
             reward=np.zeros(shape, np.float32),
         )
 
@@ -40,8 +38,7 @@ def factual_steps(game: Game[Any], rollout: Rollout, seat: int) -> Steps:
     """A seat's steps, and the state that they end in: [T + 1, E]."""
     xp, inputs, after = namespace(rollout.terminated), rollout.tracks[seat].inputs, rollout.after
     actions = xp.roll(after.actions, -seat, axis=-1)
-    moves = (actions[..., 0], actions[..., 1:], after.rewards[..., seat])
-    steps = Steps(inputs.observation, inputs.legal, inputs.start, *moves)
+    steps = Steps(inputs.observation, inputs.legal, inputs.start, actions, after.rewards[..., seat])
     state = tree_index(after.state, -1)
     last = tree_index(steps, slice(-1, None))._replace(
         observation=game.observe_varying(state)[None, :, seat],
@@ -62,10 +59,8 @@ def with_copies(game: Monitored, rollout: Rollout, seat: int, factual: Steps) ->
     seen = xp.concat([copies.observation, copies.next_observation[:, -1:]], axis=1)
     fresh = factual.start | (indices(width, env) == constant(lead, env))
     windows = [factual]
-    for other in range(game.monitors[seat].num_states - 1):
-        # Copy 1 + q starts in q. The one that starts where the factual window does is passed over.
-        copy = 1 + other + xp.astype(copies.state[0, 0] <= other, xp.int32)
-        observation, reward = tree_index((seen, copies.reward), (copy, slice(None), env))
+    for copy in range(1, len(seen)):
+        observation, reward = xp.moveaxis(seen[copy], 0, 1), copies.reward[copy].T
         windows.append(
             factual._replace(
                 observation=xp.concat([factual.observation[:, :lead], observation], axis=1),

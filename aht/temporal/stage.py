@@ -61,7 +61,9 @@ class StageSolver:
 
     def solve(self, payoffs: list[float]) -> Equilibrium:
         """The selected pure equilibrium, or else the first mixed one found. Raises if neither."""
-        best, played, most = None, (), -math.inf
+        best: list[float] | None = None
+        played: Strategies = ()
+        most = -math.inf
         for place, deviations, strategies in self._cells:
             for own, other in deviations:
                 if payoffs[other] > payoffs[own]:

@@ -21,7 +21,7 @@ def write(replay, counter):
 def program(backend, capacity, width, seeds=1):
     def step(state, noise):
         replay = write(*state)
-        return (replay, state[1] + 1), replay.draw(1, noise)
+        return (replay, state[1] + 1), replay.rows[1, replay.draw(1, noise), 0]
 
     empty = Replay.empty(np.zeros(width, np.float32), 2, capacity)
     noise = np.linspace(0.001, 0.999, 60, dtype=np.float32)
@@ -35,7 +35,7 @@ def test_rings_wrap_and_only_filled_rows_are_drawn(backend):
     replay = tree_index(running.state(), 0)[0]
     assert replay.rows[..., 0].tolist() == [[6, 7, 8, 9, 5], [-1, -4, -7, 0, 0]]
     assert (replay.size.tolist(), replay.cursor.tolist()) == ([5, 3], [4, 3])
-    assert np.bincount(drawn).tolist() == [20, 20, 20]
+    assert drawn.tolist() == [-1] * 20 + [-4] * 20 + [-7] * 20
 
 
 def test_pytorch_writes_in_place():

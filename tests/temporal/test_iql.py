@@ -122,8 +122,8 @@ def test_a_window_follows_its_envs_earlier_steps():
     for field in first:
         np.testing.assert_array_equal(field[4:, :6], field[:-4, 4:-1])
     for field in first[:3]:
-        np.testing.assert_array_equal(field[4:, 6], field[:-4, -1][: len(field) - 4])
-    np.testing.assert_array_equal(first.others[..., 0], second.action)
+        np.testing.assert_array_equal(field[4:, 6], field[:-4, -1])
+    np.testing.assert_array_equal(first.actions[..., ::-1], second.actions)
     assert (first.start[-1] == (np.arange(2, 13) % 3 == 0)).all()
 
 
@@ -139,7 +139,7 @@ def test_counterfactual_copies_are_streams_of_their_own():
     # The window's second step ends an episode. Each copy restarts where it began; the facts, in 0.
     np.testing.assert_array_equal(states[1:, :, 2], states[1:, :, 0])
     assert not states[0, :, 2].any()
-    hunts = by_copy.action[..., 1] + by_copy.others[..., 1, 0]
+    hunts = by_copy.actions[:, :, 1].sum(axis=-1)
     paid = np.array([[0, 0, 1], [0, 0, 0], [0, 1, 1]])  # Two hares, one of each, two stags.
     np.testing.assert_array_equal(by_copy.reward[..., 1], paid[hunts, states[..., 1]])
     assert set(hunts.ravel()) == {0, 1, 2}
@@ -148,6 +148,14 @@ def test_counterfactual_copies_are_streams_of_their_own():
 def test_each_seat_keeps_as_many_copies_as_its_monitor_has_states():
     game = monitored(StagHunt(), formulas=["F both_stag", "F(both_stag & X both_hare)"])
     assert [len(own.start) for own in stored(IQLCER(**TINY), 1, game)] == [4 * 2, 4 * 3]
+
+
+@pytest.mark.slow
+def test_a_compiled_update_does_not_copy_the_buffer():
+    job = make_job(IQL(network_kind="mlp", num_envs=1, buffer_size=500_000), HUNT, 1, range(3))
+    memory = job.compile("jax", job.init())._step.memory_analysis()
+    rewards = 2 * 500_000 * 4
+    assert memory.temp_size_in_bytes < rewards < memory.alias_size_in_bytes / 10
 
 
 def test_the_schedules():
@@ -177,7 +185,7 @@ def test_greedy_tests_run_when_due_and_change_nothing():
 def test_only_legal_actions_are_played():
     windows = stored(IQL(**EAGER, eps_start=0.5), 3, make("mini-hanabi"))[0]
     assert not windows.legal[:, 4:-1].all()
-    assert np.take_along_axis(windows.legal, windows.action[..., None], -1)[:, 4:-1].all()
+    assert np.take_along_axis(windows.legal, windows.actions[..., :1], -1)[:, 4:-1].all()
 
 
 def profile_of(method, game=HUNT, updates=1, start=None, seed=0):
@@ -193,8 +201,8 @@ def test_a_frozen_seat_stays_as_it_started_and_plays_greedily():
     assert 0 < moved.max() < 1e-3
     many = replace(method, num_envs=24)
     (windows,) = stored(many, 1)
-    assert len(set(windows.others[:, 4, 0])) == 1
-    assert len(set(windows.action[:, 4])) == 2
+    assert len(set(windows.actions[:, 4, 1])) == 1
+    assert len(set(windows.actions[:, 4, 0])) == 2
 
 
 def test_a_deviator_drops_pr2_and_leaves_the_others_as_they_were():

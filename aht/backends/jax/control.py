@@ -27,8 +27,11 @@ def to_numpy(array: jax.Array) -> np.ndarray:
 
 
 def put(array: jax.Array, index: tuple[Any, ...], values: jax.Array) -> jax.Array:
-    # A program donates its state, which lets XLA write into it.
-    return jnp.asarray(array).at[index].set(values, unique_indices=True, mode="promise_in_bounds")
+    """A program donates its state, which lets XLA scatter into it."""
+    places = jnp.broadcast_arrays(*index)
+    if len(values) == 1:  # XLA would make this a slice update, fuse it twice, and copy the array.
+        places, values = [jnp.repeat(at, 2) for at in places], jnp.repeat(values, 2, axis=0)
+    return jnp.asarray(array).at[tuple(places)].set(values, mode="promise_in_bounds")
 
 
 def scan(step: Step, carry: Any, inputs: Any, *, reverse: bool = False) -> tuple[Any, Any]:
