@@ -43,6 +43,8 @@ def exact_nashconv(
         raise OutOfReachError("the game has chance moves")
     if spec.num_actions**spec.num_seats > MAX_JOINT_ACTIONS:
         raise OutOfReachError(f"the game has more than {MAX_JOINT_ACTIONS} joint actions")
+    if any(bank.agent.noise_size > spec.num_actions for bank in profiles[0].banks):
+        raise OutOfReachError("an agent's odds depend on its own random draws")
     search = _Search(game, backend, limit)
     kept = np.array([search.values(profile, None) for profile in profiles])
     best = kept.copy()

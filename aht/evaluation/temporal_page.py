@@ -16,6 +16,8 @@ from aht.evaluation.tables import Cell, Table
 from aht.evaluation.temporal_chart import Progress, satisfaction_chart
 from aht_envs import Game
 
+FEW_EPISODES = 200
+
 
 def seats_by_objective(entry: Mapping[str, Any]) -> dict[str, list[int]]:
     """Seats that share a formula always share its verdict, so they are shown once."""
@@ -81,8 +83,13 @@ def conclusions(result: Mapping[str, Any]) -> list[str]:
         lines.append(
             f"Learned deviators ({learned['steps']:,} steps each) bound NashConv only from below."
         )
+        if learned["steps"] < FEW_EPISODES * learned.get("horizon", 0):
+            lines.append(
+                f"That is under {FEW_EPISODES} full episodes, too few to find most deviations: "
+                "raise verify.br_train_iters."
+            )
         if "exact" not in nashconv:
-            lines.append(f"It has no exact value here: {nashconv['not_exact_because']}.")
+            lines.append(f"NashConv has no exact value here: {nashconv['not_exact_because']}.")
     elif "exact" not in nashconv:
         lines.append("NashConv is not measured yet: `aht eval` on this folder does that.")
     return lines

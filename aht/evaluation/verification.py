@@ -39,7 +39,9 @@ class Verification:
         1000, "Episodes that compare a deviation with the profile.", low=1, high=MAX_EPISODES
     )
     br_train_iters: int = setting(100, "Updates of each deviator.", low=1, high=10**7)
-    br_batch_steps: int = setting(512, "Env steps in each of them.", low=1, high=2**24)
+    br_batch_steps: int | None = setting(
+        None, "Env steps in each; by default 512 per 100 steps of an episode.", low=1, high=2**24
+    )
     nashconv_delta: float = setting(
         0.05, "The chance that any gain's interval misses.", low=1e-30, high=0.5
     )
@@ -56,6 +58,15 @@ class Verification:
 
     def changed(self, settings: Mapping[str, Any]) -> "Verification":
         return override(self, settings, "verify")
+
+    def playing(self, episodes: int | None) -> "Verification":
+        """With this many episodes for both measures, if a number is given."""
+        keys = () if episodes is None else ("satisfaction_eval_episodes", "eval_episodes")
+        return self.changed(dict.fromkeys(keys, episodes))
+
+    def batch_steps(self, horizon: int) -> int:
+        """Only an episode's end pays, so by default a deviator sees five or more per update."""
+        return self.br_batch_steps or 512 * -(-horizon // 100)
 
     @property
     def trains_deviators(self) -> bool:

@@ -53,7 +53,9 @@ class ProfileLearner:
         """
         settings: Any = self
         steps = max(1, batch_steps // settings.num_envs)
-        return replace(settings, train_seats=(seat,), num_steps=steps)
+        # A handcrafted reward may come with a short-sighted discount, and this one comes last.
+        gamma = max(settings.gamma, 0.99) if self.handcrafted else settings.gamma
+        return replace(settings, train_seats=(seat,), num_steps=steps, gamma=gamma)
 
 
 def objective_tallies(game: Game[Any], rollout: Rollout) -> dict[str, Tally] | None:

@@ -15,7 +15,8 @@ from aht.runs.folder import RunFolder
 from aht.runs.loggers import Logger
 from aht.runs.run import Run
 from aht.runs.temporal import verify_again
-from aht_envs.names import resolve
+from aht_envs import UserError
+from aht_envs.names import canonical, resolve
 
 if TYPE_CHECKING:
     from aht.runs.gym import TeamEnv, TeamVectorEnv
@@ -94,6 +95,9 @@ def run(
     if suite or not config.verification:  # A whole profile is judged by its objectives instead.
         evaluation = Evaluation.choose(split=split, episodes=episodes, seat=seat, suite=suite)
         config = replace(config, evaluation=evaluation)
+    else:
+        _refuse_held_out_keys(suite, split, seat)
+        config = replace(config, verification=config.verification.playing(episodes))
     return load(lifecycle.start(config, population, out, loggers, progress=progress).path)
 
 
@@ -132,8 +136,9 @@ def evaluate(
     config = replace(finished.config, backend=finished.backend)
     load_backend(config.backend)
     if verify or (config.verification and suite is None):
+        _refuse_held_out_keys(suite, split, seat)
         with folder.locked():
-            verify_again(folder, config, verify, episodes, seat)
+            verify_again(folder, config, verify, episodes)
         return load(path, backend=backend)
     with folder.locked():
         lifecycle.evaluate(
@@ -142,6 +147,14 @@ def evaluate(
             Evaluation.choose(split=split, episodes=episodes, seat=seat, suite=suite),
         )
     return load(path, backend=backend)
+
+
+def _refuse_held_out_keys(suite: object, split: str, seat: int | None) -> None:
+    if suite is not None or seat is not None or canonical(split) != "test":
+        raise UserError(
+            "Satisfaction and NashConv are measured with a run's own agents in every seat: "
+            "`split` and `seat` need a `suite`, and `suite` does not go with `verify`."
+        )
 
 
 def load(path: str | PathLike[str], *, backend: str | None = None) -> Run:

@@ -22,7 +22,7 @@ MAX_ENTRIES = 40
 MAX_LABEL = 80
 CURVE_POINTS = 100
 SETTINGS_IN_A_LABEL = 2
-_INCIDENTAL = ("format", "seed", "seeds", "preset", "evaluation", "versions")
+_INCIDENTAL = ("format", "seed", "seeds", "preset", "evaluation", "verify", "versions")
 _INPUTS = ("teammates.safetensors", "start.safetensors", "data[0-9]*.safetensors")
 _CONTENT = "the content of "
 

@@ -29,7 +29,7 @@ from aht.runs.recordings import gather_recordings
 from aht.runs.suites.guard import Strangers, refuse_test_teammates, strangers
 from aht.runs.teammates import as_list, gather, is_generator, maker, read_origin
 from aht.runs.temporal import verify_run
-from aht.runs.temporal_config import check_deviators
+from aht.runs.temporal_config import check_deviators, check_seat_given, for_seat
 from aht_envs import UserError
 from aht_envs.settings import override
 
@@ -201,9 +201,8 @@ def evaluate(folder: RunFolder, config: RunConfig, evaluation: Evaluation) -> No
     started, result = time.perf_counter(), folder.read_result()
     met = folder.met()
     found = _strangers(config, evaluation, met)
-    egos = [
-        agent.policy(0) for agent in load_populations(folder.arrays("agent"), config.task).values()
-    ]
+    agents = load_populations(folder.arrays("agent"), config.task).values()
+    egos = [for_seat(agent, config.game, evaluation.seat).policy(0) for agent in agents]
     returns, films = meet(config.game, egos, found.teammates, found.seats, config.backend)
     sheet = found.sheet(returns)
     folder.write_sheet(evaluation.split, sheet)
@@ -238,6 +237,8 @@ def evaluate(folder: RunFolder, config: RunConfig, evaluation: Evaluation) -> No
 def _strangers(config: RunConfig, evaluation: Evaluation, met: Collection[str]) -> Strangers:
     if not config.algorithm.trains_ego:
         raise UserError(f"{config.algorithm.name} makes teammates, not an ego to evaluate.")
+    if config.verification:
+        check_seat_given(config.game, evaluation.seat)
     return strangers(config.task, evaluation, met)
 
 

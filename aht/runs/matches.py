@@ -24,6 +24,7 @@ from aht.runs.files import check_new_file, write_atomically
 from aht.runs.folder import RunFolder
 from aht.runs.suites.guard import Strangers, strangers
 from aht.runs.teammates import as_list, gather, met_by
+from aht.runs.temporal_config import for_seat
 from aht_envs import UserError
 from aht_envs.names import resolve
 from aht_envs.settings import Rule, checked
@@ -48,7 +49,7 @@ def score(
     """
     chosen = Task.choose(task)
     evaluation = Evaluation.choose(split=split, episodes=episodes, seat=seat, suite=suite)
-    egos = [policy for source in as_list(ego) for policy in _egos(source, chosen)]
+    egos = [policy for source in as_list(ego) for policy in _egos(source, chosen, evaluation.seat)]
     if len({policy.agent for policy in egos}) != 1:
         raise UserError("Give one ego, or several of one kind, which count as a method's seeds.")
     met = {mark for source in as_list(ego) for mark in met_by(source)}
@@ -80,15 +81,17 @@ def _given_bounds(bounds: Any, names: Sequence[str]) -> np.ndarray:
     return np.array([limits[name] for name in names])
 
 
-def _egos(source: Any, task: Task) -> list[Policy]:
+def _egos(source: Any, task: Task, seat: int | None) -> list[Policy]:
     """A run gives each seed's trained agent, as in `eval`; anything else gives its members."""
     members = gather(source, task)
     if not (isinstance(source, str | PathLike) and RunFolder(source).config_file.exists()):
+        members = for_seat(members, task.game, seat)
         return [members.policy(member) for member in range(len(members))]
     file = RunFolder(source).arrays("agent")
     if not file.exists():
         raise UserError(f"The run in {fspath(source)} makes teammates, not an ego to evaluate.")
-    return [agent.policy(0) for agent in load_populations(file, task).values()]
+    agents = load_populations(file, task).values()
+    return [for_seat(agent, task.game, seat).policy(0) for agent in agents]
 
 
 def agent_of(source: Any) -> Any:

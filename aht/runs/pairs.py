@@ -14,6 +14,7 @@ from aht.runs.config import Choice, Task
 from aht.runs.folder import RunFolder
 from aht.runs.suites.files import holds_suite, open_suite
 from aht.runs.teammates import as_list, gather
+from aht.runs.temporal_config import for_seat
 from aht_envs import UserError
 from aht_envs.settings import at_most
 
@@ -58,6 +59,9 @@ def choose_pairs(
         second = suite.responders
     else:
         second = _members([_responders_of(source) for source in as_list(teammates)], chosen)
+    rows_sit = keys[0] == "rows"  # `seat` is the rows', or else the responders'.
+    first = for_seat(first, chosen.game, evaluation.seat, beside=not rows_sit)
+    second = for_seat(second, chosen.game, evaluation.seat, beside=rows_sit)
     for key, members in zip(keys, (first, second), strict=True):
         at_most(MAX_MEMBERS, f"The number of {key}", len(members))
     if suite:

@@ -27,14 +27,12 @@ from aht.runs.loop import train_stage
 from aht.runs.metrics import read_curves, to_rows
 from aht.runs.temporal_config import check_deviators, deviator_of, verification_of
 from aht.runs.trainer import Trainer
-from aht_envs import UserError
 from aht_envs.objectives import Monitored, monitored
 
 QUICK_BRANCHES = 2**17
 """The exact search that follows training unasked."""
 CURVE_POINTS = 100
 DEVIATOR_BLOCK = 20
-_EPISODES = ("satisfaction_eval_episodes", "eval_episodes")
 
 
 def verify_run(
@@ -65,7 +63,10 @@ def verify_run(
 
     result = folder.read_result()
     # The agents are the same, so figures that were not measured again still stand.
-    found["nashconv"] = result.get("nashconv", {}) | found["nashconv"]
+    earlier = result.get("nashconv", {})
+    found["nashconv"] = earlier | found["nashconv"]
+    if settings.calculate_conv_quick and len(earlier.get("learned", {}).get("value", ())) > 1:
+        found["nashconv"]["learned"] = earlier["learned"]
     if "exact" in found["nashconv"]:
         found["nashconv"].pop("not_exact_because", None)
     result |= found
@@ -81,18 +82,13 @@ def verify_run(
     folder.write_result(result)
 
 
-def verify_again(
-    folder: RunFolder, config: RunConfig, given: Any, episodes: int | None, seat: int | None
-) -> None:
+def verify_again(folder: RunFolder, config: RunConfig, given: Any, episodes: int | None) -> None:
     """`aht eval`: all that can be measured, unless the `given` settings say otherwise."""
     usual = config.verification and config.verification.changed(
         {"calculate_satisfaction": True, "calculate_conv": True}
         | {"calculate_conv_quick": False, "nashconv_auto_resume": False}
-        | ({} if episodes is None else dict.fromkeys(_EPISODES, episodes))
-    )
+    ).playing(episodes)
     settings = verification_of(config.algorithm, config.game, usual, given)
-    if seat is not None:
-        raise UserError("This run has an agent for every seat, so it is evaluated without `seat`.")
     assert settings is not None
     check_deviators(config.algorithm, config.game, settings)
     verify_run(folder, config, settings, progress=sys.stderr.isatty())
@@ -135,8 +131,9 @@ def _measure(
             deviations = _deviations(config, settings, profiles, seat, progress)
             deviated.append(_verdicts(config, settings, deviations)[..., seat])
         learned = learned_nashconv(kept, np.stack(deviated, axis=-1), settings.nashconv_delta)
-        cost = deviator_of(config.algorithm, 0, settings).steps_per_update
-        nashconv["learned"] = learned | {"steps": settings.br_train_iters * cost}
+        method = deviator_of(config.algorithm, game, 0, settings)
+        steps = settings.br_train_iters * method.steps_per_update
+        nashconv["learned"] = learned | {"steps": steps, "horizon": game.spec.max_steps}
     return {"satisfaction": satisfaction, "nashconv": nashconv}, played[0].film
 
 
@@ -160,7 +157,8 @@ def _deviations(
     progress: bool,
 ) -> list[Population]:
     """Each profile after this seat alone has gone on learning, from its objective's reward."""
-    method, seats = deviator_of(config.algorithm, seat, settings), config.game.spec.num_seats
+    method = deviator_of(config.algorithm, config.game, seat, settings)
+    seats = config.game.spec.num_seats
     job = Job(
         method,
         monitored(config.game, reward_mode="objective"),

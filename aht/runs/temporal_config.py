@@ -1,13 +1,18 @@
 """How a game's temporal objectives enter a run's settings."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from aht.core.algorithm import Algorithm
+from aht.core.population import Population
 from aht.evaluation.verification import Verification
 from aht.learning.profile import ProfileLearner
 from aht_envs import Game, UserError
 from aht_envs.objectives import Monitored, monitored
+
+_SEAT = re.compile(r"_seat(\d+)$")
+_SEAT_NEEDED = "Each of these agents was trained for one seat: choose it with `seat`, 0 to {last}."
 
 
 def with_objectives(game: Game[Any]) -> Game[Any]:
@@ -56,7 +61,13 @@ def verification_of(
     changes = {key: value for key, value in (given or {}).items() if (key, value) != ("name", None)}
     is_profile = isinstance(algorithm, ProfileLearner) and algorithm.trains_ego
     if usual and is_profile and isinstance(game, Monitored):
-        return usual.changed(changes)
+        chosen = usual.changed(changes)
+        if chosen.calculate_conv is False and chosen.trains_deviators:
+            raise UserError(
+                "calculate_conv_quick and nashconv_auto_resume need NashConv, "
+                "which verify.calculate_conv=false turns off."
+            )
+        return chosen
     if changes:
         raise UserError(
             f"verify.{min(changes)} needs a task with temporal objectives, such as stag_hunt, "
@@ -65,22 +76,44 @@ def verification_of(
     return None
 
 
-def deviator_of(algorithm: Algorithm[Any], seat: int, settings: Verification) -> Algorithm[Any]:
+def deviator_of(
+    algorithm: Algorithm[Any], game: Game[Any], seat: int, settings: Verification
+) -> Algorithm[Any]:
     assert isinstance(algorithm, ProfileLearner)
-    return algorithm.deviator(seat, settings.br_batch_steps)
+    return algorithm.deviator(seat, settings.batch_steps(game.spec.max_steps))
 
 
 def check_deviators(algorithm: Algorithm[Any], game: Game[Any], settings: Verification) -> None:
     """Refuse before training what would fail after it."""
     if settings.trains_deviators:
         try:
-            deviator_of(algorithm, 0, settings).check(
+            deviator_of(algorithm, game, 0, settings).check(
                 monitored(game, reward_mode="objective"), None
             )
         except UserError as error:
             raise UserError(
-                f"With verify.br_batch_steps={settings.br_batch_steps}: {error}"
+                f"With verify.br_batch_steps={settings.batch_steps(game.spec.max_steps)}: {error}"
             ) from None
+
+
+def for_seat(
+    members: Population, game: Game[Any], seat: int | None, *, beside: bool = False
+) -> Population:
+    """Of agents that each learned one seat's objective, those for `seat`, or to sit `beside` it."""
+    own = [_SEAT.search(name) for name in members.names]
+    if not (isinstance(game, Monitored) and any(own)):
+        return members
+    if beside and game.spec.num_seats > 2:
+        raise UserError("Agents that were each trained for one seat cannot fill several others.")
+    kept = [i for i, found in enumerate(own) if not found or (int(found[1]) == seat) != beside]
+    if seat is None or not kept:
+        raise UserError(_SEAT_NEEDED.format(last=game.spec.num_seats - 1))
+    return members.take(kept)
+
+
+def check_seat_given(game: Game[Any], seat: int | None) -> None:
+    if seat is None:
+        raise UserError(_SEAT_NEEDED.format(last=game.spec.num_seats - 1))
 
 
 def monitor_notes(game: Game[Any]) -> dict[str, Any]:

@@ -79,6 +79,13 @@ def _common_verdict(runs: Sequence[Run]) -> dict[str, Any]:
             raise UserError(
                 f"{runs[0].path} and {run.path} have different objectives. Report them separately."
             )
+        for key in ("episodes", "delta"):  # Margins and certificates depend on both.
+            first, own = (one.result["satisfaction"][key] for one in (runs[0], run))
+            if first != own:
+                raise UserError(
+                    f"{runs[0].path} was certified with {key}={first:g} and {run.path} with "
+                    f"{own:g}: run `aht eval` on both with the same."
+                )
     return runs[0].result["satisfaction"]
 
 

@@ -14,7 +14,7 @@ from aht.learning.steps import Steps
 from aht.temporal.counterfactual import Copies, counterfactuals
 from aht.temporal.ippo import SeatedIPPO
 from aht_envs import Game, UserError
-from aht_envs.arrays import Array, indices, namespace, pick, select
+from aht_envs.arrays import Array, namespace, pick
 from aht_envs.objectives import Monitored
 from aht_envs.settings import at_most
 
@@ -90,15 +90,11 @@ class IPPOCER(SeatedIPPO):
 
 
 def relabelled(steps: Steps, copies: Copies) -> Steps:
-    """The |Q| − 1 copies of each env that are not its factual window, [T, (|Q| − 1) · E].
-
-    Leaving out the duplicate, instead of masking it, saves its share of every gradient step.
-    """
-    xp, count = namespace(steps.term), len(copies.state) - 2
-    before_duplicate = indices(count, steps.term)[:, None, None] < copies.state[:1, :1]
+    """The |Q| − 1 copies of each env that are not its factual window, [T, (|Q| − 1) · E]."""
+    xp, count = namespace(steps.term), len(copies.reward) - 1
 
     def side_by_side(array: Array) -> Array:
-        kept = xp.moveaxis(select(before_duplicate, array[1:-1], array[2:]), 0, 1)
+        kept = xp.moveaxis(array[1:], 0, 1)
         return xp.reshape(kept, (len(kept), -1, *array.shape[3:]))
 
     tiled = tree_map(lambda leaf: xp.concat([leaf] * count, axis=1), steps)

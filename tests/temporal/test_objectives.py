@@ -171,12 +171,12 @@ def relabelled(game, policy, warm_up, steps, envs, backend="torch"):
 
 
 @pytest.mark.parametrize(
-    ("action", "rewards", "wanted"), [(STAG, [0, 1, 1], [1, 0, 1]), (HARE, [0, 0, 1], [0, 1, 1])]
+    ("action", "starts", "rewards"), [(STAG, [1, 0, 2], [0, 1, 1]), (HARE, [0, 1, 2], [0, 0, 1])]
 )
-def test_copies_of_the_last_step_are_paid_after_their_monitor_moves(action, rewards, wanted):
+def test_copies_of_the_last_step_are_paid_after_their_monitor_moves(action, starts, rewards):
     _, (copies, _), _ = relabelled(monitored(StagHunt(2)), always(action, 2), 1, 1, envs=1)
-    assert copies.reward.ravel().tolist() == [action == STAG, *rewards]
-    assert copies.wanted.ravel().tolist() == [1, *wanted]
+    assert copies.observation[:, 0, 0, 5:].argmax(axis=1).tolist() == starts  # The factual first.
+    assert copies.reward.ravel().tolist() == [rewards[start] for start in starts]
 
 
 def test_copies_follow_the_monitor_from_each_state_and_restart_there(backend):
@@ -192,11 +192,12 @@ def test_copies_follow_the_monitor_from_each_state_and_restart_there(backend):
             copies.observation[0], rollout.tracks[seat].inputs.observation
         )
         assert tallies[f"objective{seat}"].returns == copies.reward[0].sum()
-        assert (copies.wanted.sum(axis=0) == monitor.num_states).all()
-        for start, env in product(range(monitor.num_states), range(12)):
-            state = start
+        assert len(copies.reward) == monitor.num_states
+        for copy, env in product(range(1, monitor.num_states), range(12)):
+            factual = rollout.before.state.monitors[0, env, seat]
+            state = start = np.delete(np.arange(monitor.num_states), factual)[copy - 1]
             for time in range(9):
-                at, ended = (start + 1, time, env), rollout.terminated[time, env]
+                at, ended = (copy, time, env), rollout.terminated[time, env]
                 true = names.get(tuple(rollout.after.actions[time, env]), "unmirrored")
                 letter = sum(1 << k for k, name in enumerate(monitor.propositions) if name == true)
                 after = monitor.table[state, letter]

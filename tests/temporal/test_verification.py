@@ -18,11 +18,14 @@ from aht.core.agent import Agent, Decision
 from aht.core.networks import MLP
 from aht.core.population import Policy, Population
 from aht.evaluation import satisfaction
+from aht.evaluation.heldout import Evaluation
 from aht.evaluation.nashconv import OutOfReachError, exact_nashconv, learned_nashconv
 from aht.evaluation.satisfaction import certify, half_width, play_profiles
 from aht.runs.agents import save_agents
 from aht.runs.config import RunConfig, Task
 from aht.runs.files import read_arrays
+from aht.runs.pairs import choose_pairs
+from aht.runs.temporal_config import deviator_of
 from aht.teammates.simple import always, uniform
 from aht_envs import UserError, make, parallel_env
 from aht_envs.arrays import namespace, one_hot
@@ -299,6 +302,55 @@ def test_the_example_of_a_game_with_objectives_is_learned(tmp_path):
     subprocess.run([sys.executable, example], cwd=tmp_path, check=True)
     (result,) = (json.loads(path.read_text()) for path in tmp_path.glob("runs/*/result.json"))
     assert result["satisfaction"]["certified"] == [True]
+
+
+def test_a_policy_whose_odds_depend_on_its_noise_has_no_exact_value():
+    config = RunConfig.choose({"name": "pr2_iql", "pr2_critic": "sampled"}, SHORT, preset="smoke")
+    job = config.job()
+    with pytest.raises(OutOfReachError, match="its own random draws"):
+        exact_nashconv(config.game, job.outputs(job.init())["agent"], "torch")
+
+
+def test_a_deviator_on_a_long_game_sees_enough_episodes_and_their_ends():
+    config = RunConfig.choose("hc_ippo", "harvest")
+    method = deviator_of(config.algorithm, config.game, 0, config.verification)
+    assert config.verification.br_train_iters * method.steps_per_update >= 500 * 1000
+    assert method.gamma == RunConfig.choose("ippo", "harvest").algorithm.gamma > 0.9
+
+
+def test_a_profiles_agents_are_scored_only_in_their_own_seats(tmp_path):
+    task = SHORT | {"formulas": "F both_stag; F both_hare"}
+    agents = saved_habits(tmp_path, task, [0, 40], [40, 0])
+    options = {"episodes": 2, "backend": "torch"}
+    for seat, action in enumerate((STAG, HARE)):
+        scores = aht.score(agents, task, teammates=always(action, 2), seat=seat, **options)
+        assert scores["score"] == 1
+    with pytest.raises(UserError, match="choose it with `seat`"):
+        aht.score(agents, task, teammates="random", **options)
+    with pytest.raises(UserError, match="choose it with `seat`"):
+        aht.crossplay(agents, task=task, **options)
+    pairs = choose_pairs(task, agents, None, Evaluation(seat=1), ("rows", "columns"))
+    assert (pairs.names[0][-5:], pairs.responder_names[0][-5:]) == ("seat1", "seat0")
+
+
+def test_conflicting_requests_are_refused_and_fuller_results_kept(runs, tmp_path):
+    folder = shutil.copytree(runs / "ippo", tmp_path / "run")
+    for keys in (
+        {"split": "validation"},
+        {"seat": 0},
+        {"suite": ".", "verify": {"eval_episodes": 1}},
+    ):
+        with pytest.raises(UserError, match="own agents in every seat"):
+            aht.eval(folder, **keys)
+    with pytest.raises(UserError, match="turns off"):
+        aht.eval(folder, verify={"calculate_conv": False, "calculate_conv_quick": True})
+    short = {"br_train_iters": 1, "br_batch_steps": 24}
+    full = aht.eval(folder, episodes=4, verify=short).result["nashconv"]
+    quick = aht.eval(folder, episodes=4, verify=short | {"calculate_conv_quick": True})
+    assert quick.result["nashconv"] == full
+    assert "too few to find most deviations" in (folder / "report.html").read_text()
+    with pytest.raises(UserError, match="certified with episodes=4"):
+        aht.report(folder, runs / "hc_ippo", out=tmp_path / "report")
 
 
 def test_the_paper_preset_has_the_published_budgets():
