@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,9 +35,11 @@ from aht.learning.schedules import elapsed
 from aht.learning.shaping import Shaping
 from aht.learning.steps import Steps
 from aht_envs import Game, UserError
-from aht_envs.arrays import Array, namespace
+from aht_envs.arrays import Array, draw_allowed, namespace
 from aht_envs.objectives import Monitored
 from aht_envs.settings import at_most
+
+_PROBES = 8
 
 
 class SelfPlayState(NamedTuple):
@@ -55,7 +57,15 @@ class SelfPlay(Shaping, PPO, Algorithm[SelfPlayState]):
     num_checkpoints: int = setting(5, "Evenly spaced copies kept of each run.", low=2, high=100)
 
     def check(self, game: Game[Any], teammates: Population | None) -> None:
+        self._check_sharing(game)
         self.check_rollout(game, game.spec.num_seats // len(self._learner_names(game)))
+
+    def _check_sharing(self, game: Game[Any]) -> None:
+        if self.share_parameters and isinstance(game, Monitored) and (pair := _confused(game)):
+            raise UserError(
+                f"{self.name} would train one network for seats {pair[0]} and {pair[1]}, which see "
+                "the same but have different objectives: use ippo with share_parameters=false."
+            )
 
     def init(self, context: Context) -> SelfPlayState:
         names = self._learner_names(context.game)
@@ -139,6 +149,7 @@ class IPPO(ProfileLearner, SelfPlay):
         if not self.shuffle_steps:
             super().check(game, teammates)
             return
+        self._check_sharing(game)
         if self.make_network(game).recurrent:
             raise UserError(f"network={self.network} has memory, so it needs shuffle_steps=false.")
         at_most(MAX_ROLLOUT, "num_envs × num_steps", self.steps_per_update)
@@ -243,3 +254,22 @@ class IPPO(ProfileLearner, SelfPlay):
 
 def _mean(curves: Sequence[dict[str, Array]]) -> dict[str, Array]:
     return tree_map(lambda *values: sum(values) / len(values), *curves)
+
+
+def _confused(game: Monitored) -> tuple[int, int] | None:
+    """Two seats with different formulas whose observations never differ in a little random play."""
+    seats, rules, spec = range(game.spec.num_seats), game.game, game.spec
+    formulas = [objective.formula for objective in game.objectives]
+    pairs = [(i, j) for i, j in combinations(seats, 2) if formulas[i] != formulas[j]]
+    if not pairs or game.on_host:  # A Python env is not played before the run starts.
+        return None
+    random = np.random.default_rng(0)
+    state = rules.reset(random.random((_PROBES, spec.reset_noise), np.float32))
+    for _ in range(min(_PROBES, spec.max_steps)):
+        seen = rules.observe(state)
+        pairs = [(i, j) for i, j in pairs if np.array_equal(seen[:, i], seen[:, j])]
+        if not pairs:
+            return None
+        actions = draw_allowed(rules.legal(state), random.random((_PROBES, len(seats))))
+        state = rules.step(state, actions, random.random((_PROBES, spec.step_noise), np.float32))[0]
+    return pairs[0]

@@ -36,6 +36,7 @@ SMALL = {"num_envs": 4, "num_steps": 5, "num_minibatches": 2, "hidden_size": 8}
 ONE_SHOT = {"num_envs": 128, "num_steps": 1, "num_minibatches": 1, "hidden_size": 8, "lr": 0.03}
 QUICK = {"preset": "smoke", "backend": "torch", "progress": False}
 HUNT = monitored(StagHunt(horizon=3))
+UNLIKE = {"name": "coins", "formulas": "F took_own_0; !took_other_1 U took_own_1"}
 NATIVE = monitored(StagHunt(horizon=1), reward_mode="handcrafted")
 
 
@@ -398,7 +399,13 @@ def test_the_backends_agree_in_lock_step(algo, task):
         ),
         ({"name": "ippo_cer", "num_steps": 2**20}, "stag_hunt", "the monitor's states"),
         ({"name": "ippo", "cer_correction": "none"}, "stag_hunt", "setting 'cer_correction'"),
-        ({"name": "ippo_cer", "share_parameters": True, "num_envs": 1}, "classic_2", "the 5 seq"),
+        ({"name": "ippo_cer", "share_parameters": True, "num_envs": 1}, UNLIKE, "the 5 seq"),
+        ("fcp", "classic_2", "seats 0 and 1, which see the same"),
+        (
+            {"name": "hc_ippo", "share_parameters": True, "shuffle_steps": True},
+            "capture_3",
+            "see the same",
+        ),
         ({"name": "ippo", "train_seats": [2]}, "stag_hunt", "below 2"),
         ({"name": "ippo", "train_seats": [0]}, "levers", "share_parameters=false"),
         ({"name": "ippo", "shuffle_steps": True, "network": "gru"}, "stag_hunt", "has memory"),
@@ -420,6 +427,12 @@ def test_every_preset_gives_each_seat_a_learner_and_the_reward_of_its_name(name)
         config = plan(name, task, None, steps=None, preset=preset)[0]
         assert not config.algorithm.share_parameters
         assert (config.game.reward_mode == "handcrafted") == name.startswith("hc_")
+
+
+@pytest.mark.parametrize("task", ["stag_hunt", "coins", "territory"])
+def test_seats_may_share_a_network_if_they_want_the_same_or_see_from_their_own_place(task):
+    config = plan({"name": "ippo", "share_parameters": True}, task, None, steps=None)[0]
+    assert config.algorithm.share_parameters
 
 
 def test_the_paper_preset_has_the_published_sizes_and_rounds_updates_up():
