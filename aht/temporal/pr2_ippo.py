@@ -138,7 +138,7 @@ class PR2IPPO(PR2, SeatedIPPO):
     def objective(self, game: Game[Any], groups: Sequence[Samples], **options: Any) -> Objective:
         return super().objective(game, groups, value_loss=_regression, **options)
 
-    def deviator(self, seat: int, batch_steps: int) -> IPPO:
+    def deviator(self, seat: int, batch_steps: int) -> IPPO:  # type: ignore[override]
         """Plain IPPO, because an optimist does not learn a best reply."""
         method = super().deviator(seat, batch_steps)
         return IPPO(**{kept.name: getattr(method, kept.name) for kept in fields(IPPO)})
