@@ -109,13 +109,18 @@ def _stand_ins(game: Game[Any]) -> Population:
     )
 
 
-def _difference(pair: Iterable[Any], kinds: str = "fiub") -> float:
-    """The largest gap between two trees' arrays of some dtype kinds. NaN counts as infinite."""
+def _difference(pair: Iterable[Any], kinds: str = "fiub", *, scaled: bool = False) -> float:
+    """The largest gap between two trees' arrays of some dtype kinds. NaN counts as infinite.
+
+    If `scaled`, the gap is relative for values above 1: float32 cannot hold 200 to within 1e-5.
+    """
     first, second = pair
     others, gaps = dict(named_leaves(second)), [0.0]
     for name, array in named_leaves(first):
         if array.dtype.kind in kinds and array.size:
-            gaps.append(np.nan_to_num(abs(array.astype(float) - others[name]).max(), nan=np.inf))
+            gap = abs(array.astype(float) - others[name])
+            gap = gap / np.maximum(1, abs(array)) if scaled else gap
+            gaps.append(np.nan_to_num(gap.max(), nan=np.inf))
     return float(max(gaps))
 
 
@@ -172,7 +177,7 @@ def _one_step(job: Job) -> Iterator[Check]:
     losses, gradients, states = zip(
         *(_first_updates(job, on, kinds.values()) for on in BACKENDS), strict=True
     )
-    yield Check("layers and losses, float32", _difference(losses), 1e-5)
+    yield Check("layers and losses, float32", _difference(losses, scaled=True), 1e-5)
     yield Check("gradients, float32", _difference(gradients), 1e-5)
     yield Check("one optimiser step, float32", _difference(states), 1e-5)
 
