@@ -79,7 +79,7 @@ class StageSolver:
 
     def _mixed(self, flat: list[float]) -> Equilibrium:
         seats = len(self._choices)
-        payoffs = as_tensor(flat, seats, self._actions)[:, *np.ix_(*self._choices)]
+        payoffs = as_tensor(flat, seats, self._actions)[np.ix_(range(seats), *self._choices)]
         # Early in training, payoffs may differ by 1e-20. A seat's scale changes no equilibrium.
         scaled = np.array([(own - own.min()) / (np.ptp(own) or 1) for own in payoffs])
         search = _by_pygambit if self._solver == "pygambit" else _by_supports
