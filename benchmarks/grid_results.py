@@ -48,7 +48,8 @@ def measure(folder: Path, task: str, seed: int) -> dict[str, list[float]]:
     run = aht.load(folder)
     game, (profile,) = run.config.game, run.output("agent")
     profiles = lineups(profile, rivals=bool(game.exclusive))
-    played = play_profiles(game, profiles, EPISODES[game.spec.max_steps], "jax")
+    by_noise = dict(enumerate(profiles, seed * len(profiles)))
+    played = play_profiles(game, by_noise, EPISODES[game.spec.max_steps], "jax")
     random, learned, *mixed = (one.satisfied.mean(axis=0) for one in played)
     found = {"all random": random, "all learned": learned}
     if mixed:
