@@ -145,7 +145,7 @@ class Sampled(Critic):
         xp = namespace(features)
         lots = xp.reshape(noise, (*noise.shape[:-1], self.samples, self.num_others))
         values = self._against(params, features, draw_below(self.num_actions, lots))
-        return soft_value(xp.moveaxis(values, -2, -1))
+        return soft_value(xp.matrix_transpose(values))
 
     def _against(self, params: Params, features: Array, replies: Array) -> Array:
         """Q(x, ·, b_k), [..., K, A], for replies [..., K, N − 1]."""

@@ -15,8 +15,8 @@ from support import LBF
     [
         (LBF, "validation", "jax"),
         (LBF, "random", "torch"),
-        ("cramped_room", "onion_agent_0.1", "jax"),
-        ("mini-hanabi", "iggi", "jax"),
+        ("cramped_room", "onion_agent_0", "jax"),
+        ("mini-hanabi", "validation", "jax"),
     ],
 )
 def test_gymnasiums_checker_passes(task, teammates, backend):

@@ -16,7 +16,6 @@ from aht.hosted import agent as hosted
 from aht.hosted.game import host_game
 from aht.learning import PPO
 from aht.runs.files import read_arrays
-from aht.runs.folder import RunFolder
 from aht.teammates import catalogue
 from support import LBF, assert_same, final_returns, make_job, train
 
@@ -142,17 +141,20 @@ def test_code_serves_as_teammates_and_must_be_handed_over_to_resume(tmp_path, mo
         aht.resume(tmp_path, steps=11_000)
     assert aht.load(tmp_path).result == run.result
     monkeypatch.setattr(catalogue, "REGISTERED", [])
-    for name, code in zip(RunFolder(tmp_path).training_names(run.config), team, strict=True):
-        aht.register_teammate("levers", name, code)
+    for bank, code in zip(
+        read_arrays(tmp_path / "teammates.safetensors")[1]["banks"], team, strict=True
+    ):
+        aht.register_teammate("levers", *bank["names"], code)
     assert aht.resume(tmp_path, steps=11_000, progress=False).result["final_return"][0] > 0.57
 
 
 def test_a_test_teammate_is_recognised_however_it_is_passed(tmp_path, monkeypatch):
     monkeypatch.setattr(catalogue, "REGISTERED", [])
     aht.register_teammate("sabotage", "stranger", pulls_two, split="test", bound=1)
-    for mate in (pulls_two, catalogue.scripted(aht_envs.make("sabotage"))["always_1"]):
-        with pytest.raises(aht.UserError, match="not held out"):
-            aht.run("sabotage", teammates=mate, out=tmp_path, **QUICK)
+    forager = catalogue.scripted(aht_envs.make(LBF))["seq_agent_col"]
+    for task, mate in (("sabotage", pulls_two), (LBF, forager)):
+        with pytest.raises(aht.UserError, match="is a test teammate"):
+            aht.run(task, teammates=mate, out=tmp_path, **QUICK)
 
 
 def test_python_code_is_called_once_per_step():

@@ -9,15 +9,13 @@ from aht.cli.main import main
 from aht_envs.lbf import Foraging
 from support import LBF, METHODS
 
+pytestmark = pytest.mark.parity
+
 
 @pytest.mark.parametrize(
     ("algo", "task"),
     [
-        *(
-            pytest.param(name, "cue", marks=pytest.mark.parity)
-            for name in METHODS
-            if name not in ("ippo", "ppo_ego")
-        ),
+        *((name, "cue") for name in METHODS if name not in ("ippo", "ppo_ego")),
         *(pytest.param(name, LBF, marks=pytest.mark.slow) for name in METHODS),
         ({"name": "ppo_ego", "network": "s5", "priority": 1}, LBF),
         pytest.param({"name": "brdiv", "network": "lstm"}, "cue", marks=pytest.mark.slow),

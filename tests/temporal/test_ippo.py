@@ -373,6 +373,7 @@ def test_resuming_changes_no_bit(name, backend, tmp_path, monkeypatch):
     ],
     ids=str,
 )
+@pytest.mark.parity
 def test_the_backends_agree_in_lock_step(algo, task):
     checks = aht.parity(algo | {"num_steps": 12, "hidden_size": 16}, task).checks
     assert [check for check in checks if not check.passed] == []

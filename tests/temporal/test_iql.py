@@ -258,6 +258,7 @@ def test_an_interrupted_run_resumes_to_the_same_bits(backend, tmp_path):
     ],
     ids=str,
 )
+@pytest.mark.parity
 def test_backends_agree(algo):
     parity = aht.parity(algo, "stag_hunt")
     assert parity.passed, parity

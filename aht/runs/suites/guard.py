@@ -63,9 +63,8 @@ def strangers(
             f"The ego trains with {', '.join(known)}, "
             f"so the {evaluation.split} teammates are not held out from it."
         )
-    if not catalogue.is_exercise(game):
-        for reason in filter(None, map(_insiders(whole).get, map(identity, egos))):
-            raise UserError(f"{reason}, so it gets no held-out score.")
+    for reason in filter(None, map(_insiders(whole).get, map(identity, egos))):
+        raise UserError(f"{reason}, so it gets no held-out score.")
     if evaluation.split == "test":
         _refuse(met, _sealed(whole))
     return found
@@ -88,12 +87,13 @@ def refuse_test_teammates(task: Task, met: Collection[str], sources: Collection[
 
 def _sealed(suite: Suite | None) -> dict[str, str]:
     """By identity: the test teammates, and the policies that the build trained with them."""
-    if suite is None or catalogue.is_exercise(suite.game):
+    if suite is None:
         return {}
+    exercise = catalogue.is_exercise(suite.game)
     return _insiders(suite) | {
         mark: f"'{entry.name}' is a test teammate of {suite.task}"
         for entry, mark in zip(suite.entries, identities(suite.teammates), strict=True)
-        if entry.split == "test"
+        if entry.split == "test" and not (exercise and entry.kind == "scripted")
     }
 
 
