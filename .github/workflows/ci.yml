@@ -19,4 +19,6 @@ jobs:
           python-version: "3.11"
           cache: pip
           cache-dependency-path: constraints.txt
+      # .ci/run installs system packages only as root, and the oracle would be skipped.
+      - run: sudo apt-get update -qq && sudo apt-get install -y -qq mona
       - run: .ci/run
